@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <ranges>
 #include <utility>
 
 #include "layer/depot.h"
@@ -19,7 +20,18 @@ StackCache* stack_cache_for(size_t log_index) {
   return cache;
 }
 
-[[gnu::noinline]] uint32_t capture_new_stack(journal::Journal& journal, const Frame& frame, StackCache::Entry* entry) {
+[[gnu::noinline]] uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, const Frame& frame) {
+  StackCache::Entry* entry = nullptr;
+  if (cache != nullptr) {
+    const StackCache::Ways ways = cache->ways_for(frame);
+    for (const StackCache::Entry& way : ways.subspan<1>()) {
+      if (holds(way, frame)) return way.id;
+    }
+    entry = &ways[cache->walks++ % ways.size()];
+    for (StackCache::Entry& way : ways | std::views::reverse) {
+      if (way.epoch != stack_epoch || way.trail.start.pc == 0) entry = &way;
+    }
+  }
   std::array<uint64_t, kCapturedFrames> stack;
   // A call from a signal handler must not meet a half-written entry.
   const bool was_locked = std::exchange(this_thread.locked, true);

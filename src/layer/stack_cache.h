@@ -15,8 +15,16 @@ struct StackCache {
     Trail trail;
   };
   static constexpr unsigned kBits = 8;
+  // Calls from one place at one depth may differ further out, as the two products of a backward pass do.
+  static constexpr size_t kWays = 4;
+  using Ways = std::span<Entry, kWays>;
 
-  std::array<Entry, 1 << kBits> entries;
+  std::array<Entry, (1 << kBits) + kWays - 1> entries;
+  uint32_t walks;
+
+  Ways ways_for(const Frame& frame) {
+    return Ways(&entries[journal::mix(frame.pc + frame.stack_pointer) >> (64 - kBits)], kWays);
+  }
 };
 
 // Grows whenever what was cached becomes wrong.
@@ -28,17 +36,19 @@ inline void forget_stacks() { stack_epoch.add(1); }
 // For the thread that has the log of this index; null if there is no memory for it.
 StackCache* stack_cache_for(size_t log_index);
 
-// Walks the stack, and keeps the result in `entry` if there is one.
-uint32_t capture_new_stack(journal::Journal& journal, const Frame& frame, StackCache::Entry* entry);
+inline bool holds(const StackCache::Entry& entry, const Frame& frame) {
+  return entry.epoch == stack_epoch && entry.trail.is_unchanged_from(frame);
+}
+
+// capture_stack, for when the first way does not hold.
+uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, const Frame& frame);
 
 // The innermost frames, as a depot id.
 [[gnu::always_inline]] inline uint32_t capture_stack(journal::Journal& journal, StackCache* cache, const Frame& frame) {
-  if (cache == nullptr) return capture_new_stack(journal, frame, nullptr);
-  StackCache::Entry& entry = cache->entries[journal::mix(frame.pc + frame.stack_pointer) >> (64 - StackCache::kBits)];
-  if (entry.epoch == stack_epoch && entry.trail.is_unchanged_from(frame)) [[likely]] {
-    return entry.id;
+  if (cache != nullptr && holds(cache->ways_for(frame)[0], frame)) [[likely]] {
+    return cache->ways_for(frame)[0].id;
   }
-  return capture_new_stack(journal, frame, &entry);
+  return capture_other_stack(journal, cache, frame);
 }
 
 }  // namespace culprit::layer
