@@ -1,4 +1,4 @@
-# Test doubles for the driver, the runtime and cuBLAS, in build/simulator. They are never installed.
+# Test doubles for the driver, the runtime, cuBLAS and cuBLASLt, in build/simulator. They are never installed.
 add_library(simulator_header INTERFACE)
 target_include_directories(simulator_header INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(simulator_header INTERFACE culprit_warnings Threads::Threads ${CMAKE_DL_LIBS})
@@ -16,4 +16,6 @@ endfunction()
 culprit_simulated(cuda 1 contexts.cpp memory.cpp work.cpp)
 culprit_simulated(cudart 13 runtime.cpp)
 culprit_simulated(cublas 13 blas.cpp)
+culprit_simulated(cublasLt 13 blas_lt.cpp)
 target_link_libraries(simulated_cublas PRIVATE simulated_cuda)
+target_link_libraries(simulated_cublasLt PRIVATE simulated_cuda)

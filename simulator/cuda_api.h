@@ -14,6 +14,7 @@ using Graph = struct GraphState*;
 using Node = struct NodeState*;
 using GraphExec = struct GraphExecState*;
 using Blas = struct BlasState*;
+using BlasLt = struct BlasLtState*;
 using DevicePointer = uint64_t;
 
 struct LaunchConfig {
@@ -78,6 +79,7 @@ int cuEventElapsedTime(float* milliseconds, Event start, Event end);
 int cuModuleLoadData(Module* module, const void* image);
 int cuModuleUnload(Module module);
 int cuModuleGetFunction(Function* function, Module module, const char* name);
+int cuModuleGetTexRef(void** reference, Module module, const char* name);
 int cuFuncGetParamInfo(Function function, size_t index, size_t* offset, size_t* size);
 int cuLaunchKernel(Function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, Stream stream, void** arguments,
@@ -125,4 +127,8 @@ int cublasCreate_v2(Blas* blas);
 int cublasDestroy_v2(Blas blas);
 int cublasSetStream_v2(Blas blas, Stream stream);
 int cublasSscal_v2(Blas blas, int count, const float* factor, float* values, int stride);
+int cublasLtCreate(BlasLt* blas);
+// It works only if every argument between the handles has its position as its value.
+int cublasLtMatmul(BlasLt blas, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g, uint64_t h,
+                   uint64_t i, uint64_t j, uint64_t k, uint64_t l, uint64_t m, uint64_t n, uint64_t o, Stream stream);
 }

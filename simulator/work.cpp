@@ -129,6 +129,8 @@ int cuModuleGetFunction(Function* function, Module module, const char* name) {
   return error;
 }
 
+int cuModuleGetTexRef(void** reference, Module module, const char*) { return *reference = module, use(module); }
+
 int cuFuncGetParamInfo(Function, size_t index, size_t* offset, size_t* size) {
   if (index >= kParameterSizes.size()) return kInvalidValue;
   return *offset = 8 * index, *size = kParameterSizes[index], 0;

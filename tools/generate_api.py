@@ -19,6 +19,7 @@ from c_header import Declaration, Header, read_header
 
 DRIVER_MODES: list[list[str]] = [["-D__CUDA_API_VERSION_INTERNAL"], [], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"]]
 FLOAT_CLASS, STRUCT_CLASS = 8, 12  # of __builtin_classify_type
+MOST_FLOATS = 7  # api::kMostFloats
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,10 @@ def scalar(parameter: Declaration, facts: dict[str, int]) -> str:
     return "i" if parameter.type == "int" else "u"
 
 
+def float_registers(parameter: Declaration, facts: dict[str, int]) -> int:
+    return 0 if scalar(parameter, facts) != "f" else 2 if parameter.type.endswith("Complex") else 1
+
+
 def classify(type_name: str) -> str:
     return f"__builtin_classify_type(*({type_name}*)0)"
 
@@ -166,6 +171,8 @@ def row(header: Header, symbol: str, facts: dict[str, int]) -> str | None:
             words.append(re.sub("^[^bf]$", "_", scalar(parameter, facts)))
     if not is_driver and not any(re.search(r":[=+-](?!stream)", word) for word in words):
         return None
+    if sum(float_registers(parameter, facts) for parameter in parameters) > MOST_FLOATS:
+        sys.exit(f"{symbol} takes the floating-point register that the thunks use")
     line = " ".join([symbol, *(w for i, w in enumerate(words) if w[0] != "~" or w not in words[:i])])
     return re.sub(r"( _)+", lambda run: f" _{len(run[0]) // 2}", line)
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -60,6 +61,22 @@ void for_each_handle(const Function& function, const uint64_t* words, const Read
       follow_steps(input.steps, words[input.word], words, memory, [&](uint64_t value) { visit(input, value); });
     }
   }
+}
+
+// for_each_handle for a CUlaunchConfig, in a fraction of the time. Nothing if it is null, or holds an event as well.
+template <typename Reader>
+std::optional<uint64_t> sole_stream_of_launch(uint64_t config, const Reader& memory) {
+  constexpr uint64_t kAttributeSize = 72;
+  constexpr uint32_t kProgrammaticEvent = 7;
+  constexpr uint32_t kCompletionEvent = 12;
+  if (config == 0) return std::nullopt;
+  const auto count = std::min<uint64_t>(memory.template get<uint32_t>(config + 48), kMostElements);
+  const auto attributes = count > 0 ? memory.template get<uint64_t>(config + 40) : 0;
+  for (uint64_t i = 0; attributes != 0 && i < count; ++i) {
+    const auto id = memory.template get<uint32_t>(attributes + i * kAttributeSize);
+    if (id == kProgrammaticEvent || id == kCompletionEvent) return std::nullopt;
+  }
+  return memory.template get<uint64_t>(config + 32);
 }
 
 // One side of a copy that is, or may be, host memory.

@@ -74,21 +74,28 @@ class WordCounter {
   uint8_t stack_ = kRegisterWords;
 };
 
-// Also fills in the words of its handles.
-bool is_routine(Function& function) {
+// Also fills in the outline's handles.
+Routine routine_of(Function& function) {
+  Outline& outline = function.outline;
+  const bool is_configured = function.operation == Operation::Launch && function.parameters[0].name == "config";
   for (const Parameter& input : function.inputs) {
-    const bool is_stream = input.kind == Kind::Stream;
-    if (!input.steps.empty() || (is_stream ? function.takes_stream : function.subject != Kind::None)) return false;
-    (is_stream ? function.stream_word : function.subject_word) = input.word;
-    function.takes_stream = function.takes_stream || is_stream;
-    if (!is_stream) function.subject = input.kind;
+    if (is_configured && !input.steps.empty()) continue;
+    uint8_t& word = input.kind == Kind::Stream ? outline.stream_word : outline.subject_word;
+    if (!input.steps.empty() || word != Outline::kNoWord) return Routine::No;
+    word = input.word;
+    if (input.kind != Kind::Stream) outline.subject = input.kind;
   }
-  const Operation operation = function.operation;
-  const bool has_subject = function.subject != Kind::None;
-  const bool is_frequent =
-      operation == Operation::Record || operation == Operation::Launch || operation == Operation::Bind;
-  return !function.creates && !function.destroys && !function.mutates && function.unfollowed == 0 &&
-         function.subject != Kind::Cufft && (operation == Operation::None || (has_subject && is_frequent));
+  if (function.creates && family_of(function.parameters[0].kind) == Kind::Function) return Routine::KernelLookup;
+  // A plan's word has junk in its upper half.
+  if (function.creates || function.destroys || function.mutates || function.unfollowed != 0 ||
+      outline.subject == Kind::Cufft) {
+    return Routine::No;
+  }
+  if (function.operation == Operation::None) return function.in_driver ? Routine::DriverCall : Routine::LibraryCall;
+  if (outline.subject == Kind::None) return Routine::No;
+  if (function.operation == Operation::Launch) return is_configured ? Routine::ConfiguredLaunch : Routine::Launch;
+  if (function.operation == Operation::Record) return Routine::Record;
+  return function.operation == Operation::Bind ? Routine::Binding : Routine::No;
 }
 
 class Table {
@@ -137,7 +144,8 @@ class Table {
     function.parameters = parameters_.since(first_parameter);
     function.inputs = inputs_.since(first_input);
     function.words = words.total();
-    function.routine = is_routine(function);
+    function.outline = {function.id, function.per_thread};
+    function.routine = routine_of(function);
     functions_.add(function);
   }
 

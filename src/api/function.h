@@ -28,6 +28,7 @@ inline constexpr unsigned kRegisterWords = 8;
 inline constexpr unsigned kRegisterWords = 6;
 #endif
 inline constexpr unsigned kMostWords = 40;
+inline constexpr unsigned kMostFloats = 7;  // tools/generate_api.py holds the table to it
 
 enum class Role : uint8_t { Value, Use, Destroy, Create, Get, Adopt, Size, SizePointer };
 
@@ -62,6 +63,23 @@ enum class Operation : uint8_t {
 };
 // clang-format on
 
+// The calls that end no life, begin none but that of a kernel which is looked up for the first time, and take at most
+// one stream and one other handle.
+enum class Routine : uint8_t { No, DriverCall, LibraryCall, Launch, ConfiguredLaunch, Record, Binding, KernelLookup };
+
+constexpr bool is_launch(Routine routine) { return routine == Routine::Launch || routine == Routine::ConfiguredLaunch; }
+
+// What a routine call needs to know of its function.
+struct Outline {
+  static constexpr uint8_t kNoWord = UINT8_MAX;
+
+  uint16_t id = 0;
+  bool per_thread = false;
+  Kind subject = Kind::None;  // the handle that is no stream
+  uint8_t subject_word = kNoWord;
+  uint8_t stream_word = kNoWord;
+};
+
 struct Function {
   std::string_view name;
   std::string_view library;
@@ -74,17 +92,12 @@ struct Function {
   bool in_driver = false;
   bool per_thread = false;  // a null stream means the per-thread default stream
   bool probe = false;       // programs call it to find out, and expect it to fail
-  bool query = false;       // a probe that frameworks make by the hundred; see culprit_queries_pass
+  bool query = false;       // a probe that frameworks make by the hundred; see layer/routine.h
   bool mutates = false;     // it changes a graph
   bool creates = false;     // some parameter is Create, Get or Adopt
   bool destroys = false;
-  // A launch, a record, a binding or an ordinary call, which begins and ends no life. It takes at most one stream
-  // and one other handle, in these words.
-  bool routine = false;
-  bool takes_stream = false;
-  Kind subject = Kind::None;
-  uint8_t subject_word = 0;
-  uint8_t stream_word = 0;
+  Routine routine = Routine::No;
+  Outline outline;
 
   bool copies() const { return operation >= Operation::Copy && operation <= Operation::Copy3dBatch; }
   bool launches() const { return operation == Operation::Launch || operation == Operation::GraphLaunch; }

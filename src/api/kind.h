@@ -95,7 +95,14 @@ constexpr const KindFacts& facts_of(Kind kind) {
   return kKinds[static_cast<size_t>(kind) < kKinds.size() ? static_cast<size_t>(kind) : 0];
 }
 
-constexpr Kind family_of(Kind kind) { return facts_of(kind).family == Kind::None ? kind : facts_of(kind).family; }
+// Every lookup of a handle reads this, so it has one cache line to itself.
+alignas(64) inline constexpr std::array<Kind, 64> kFamilies = [] {
+  std::array<Kind, 64> families{};
+  for (size_t i = 0; i < kKinds.size(); ++i) families[i] = kKinds[i].family == Kind::None ? Kind(i) : kKinds[i].family;
+  return families;
+}();
+
+constexpr Kind family_of(Kind kind) { return kFamilies[static_cast<size_t>(kind) % kFamilies.size()]; }
 constexpr bool is_memory(Kind kind) { return kind >= Kind::Device && kind <= Kind::Reserved; }
 constexpr bool is_library_handle(Kind kind) { return kind >= Kind::Cublas && kind <= Kind::Nccl; }
 

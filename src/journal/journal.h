@@ -3,6 +3,7 @@
 // Both sides come from one build, so the format is private and has no versions.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdint>
@@ -103,6 +104,9 @@ struct alignas(64) Record {
   Moment at;
   Shared<int32_t> result;
   std::array<Shared<uint64_t>, kWords> words;
+
+  // A handle that comes later than these, as the stream of cublasLtMatmul does, takes the place of the last.
+  static unsigned slot_of(unsigned word) { return std::min(word, kWords - 1); }
 };
 
 inline constexpr uint64_t kLegacyStream = 1;

@@ -9,7 +9,10 @@ namespace culprit::journal {
 inline uint32_t bucket_of(uint64_t value) { return mix(value) >> (64 - Journal::kBucketBits); }
 
 inline const Object& object_at(const Journal& journal, uint32_t index) {
-  return journal.objects[index < Journal::kObjects ? index : 0];
+  if (index >= Journal::kObjects) [[unlikely]] {
+    return journal.objects[0];
+  }
+  return journal.objects[index];
 }
 
 // The index of the object of `kind`'s family with this value, or of any family for Kind::None; 0 if there is none.
@@ -18,11 +21,9 @@ inline uint32_t find_object(const Journal& journal, api::Kind kind, uint64_t val
   uint32_t index = journal.buckets[bucket_of(value)].acquire();
   for (int step = 0; index != 0 && index < Journal::kObjects && step < kLongestChain; ++step) {
     const Object& object = journal.objects[index];
-    if (object.value == value) [[likely]] {
-      if (object.kind == kind) [[likely]] {
-        return index;
-      }
-      if (kind == api::Kind::None || api::family_of(object.kind) == api::family_of(kind)) return index;
+    if (object.value == value && (api::family_of(object.kind) == api::family_of(kind) || kind == api::Kind::None))
+        [[likely]] {
+      return index;
     }
     index = object.next;
   }

@@ -14,7 +14,7 @@ function(culprit_layer target)
   target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:journal,INTERFACE_INCLUDE_DIRECTORIES>
                              $<TARGET_PROPERTY:api,BINARY_DIR>)
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fasynchronous-unwind-tables>"
+    "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-tree-vectorize;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fasynchronous-unwind-tables>"
     -ftls-model=initial-exec -U_GLIBCXX_ASSERTIONS ${ARGN})
   target_link_options(${target} PRIVATE -static-libgcc LINKER:-z,defs,-z,now,--as-needed,--exclude-libs,ALL ${ARGN})
   target_link_libraries(${target} PRIVATE layer_headers culprit_warnings ${CMAKE_DL_LIBS} Threads::Threads)

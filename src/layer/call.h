@@ -21,22 +21,21 @@ struct OwnMemory {
 
 struct Call {
   // As an aggregate it would first be cleared with a string instruction, which takes a fifth of an event record's time.
-  Call(const api::Function& called, uint32_t number, const uint64_t* arguments, const Caller& from,
-       journal::Journal& into, journal::ThreadLog& thread_log, uint64_t when)
-      : function(called),
-        thunk(number),
+  Call(const Hook& called, const uint64_t* arguments, const Frame& from, uint64_t when)
+      : hook(called),
+        function(*called.function),
         words(arguments),
         caller(from),
-        journal(into),
-        log(thread_log),
+        journal(*this_thread.journal),
+        log(*this_thread.log),
         record(log.calls[log.call_count % journal::ThreadLog::kCalls]),
         time(when),
-        place(journal::place_of(log.device, function.id, log.number)) {}
+        place(journal::place_of(log.device, called.outline.id, log.number)) {}
 
+  const Hook& hook;
   const api::Function& function;
-  uint32_t thunk;
   const uint64_t* words;
-  const Caller& caller;
+  Frame caller;
   journal::Journal& journal;
   journal::ThreadLog& log;
   journal::Record& record;  // calls made inside this one may overwrite it
@@ -59,8 +58,37 @@ struct Call {
 
   [[gnu::always_inline]] void capture() {
     if (place.stack != 0) return;
-    place = journal::with_stack(place, capture_stack(journal, this_thread.stacks, frame_of(caller)));
+    place = journal::with_stack(place, capture_stack(journal, this_thread.stacks, caller));
     if (record.at.time == time) record.at.place = place;
+  }
+
+  // The record is in flight, with this many of the call's words and the handles of its outline.
+  [[gnu::always_inline]] void write(journal::Record& into, unsigned word_count) const {
+    into.at.time = time;
+    into.at.place = place;
+    const uint64_t* from = words;
+    const unsigned count = std::min(word_count, journal::Record::kWords);
+#pragma GCC unroll 13
+    for (unsigned i = 0; i < count; ++i) into.words[i] = from[i];
+    const auto write_handle = [&](unsigned word) {
+      if (word >= count && word != api::Outline::kNoWord) into.words[journal::Record::slot_of(word)] = from[word];
+    };
+    write_handle(hook.outline.subject_word);
+    write_handle(hook.outline.stream_word);
+    into.result.publish(journal::kInFlight);
+  }
+
+  // Makes it the thread's last call.
+  [[gnu::always_inline]] void begin(unsigned word_count) const {
+    const uint64_t count = log.call_count;
+    write(record, word_count);
+    log.call_count.publish(count + 1);
+  }
+
+  void publish(int32_t result) const {
+    if (record.at.time == time) [[likely]] {
+      record.result.publish(result);
+    }
   }
 };
 

@@ -36,7 +36,7 @@ const journal::Record* call_on(const journal::ThreadLog& log, const Object& obje
   const api::Function& function = api::function_by_id(record.at.place.get().function);
   if (function.probe) return nullptr;
   for (const api::Parameter& input : function.inputs) {
-    if (input.steps.empty() && input.word < journal::Record::kWords && record.words[input.word] == object.value &&
+    if (input.steps.empty() && record.words[journal::Record::slot_of(input.word)] == object.value &&
         api::family_of(input.kind) == api::family_of(object.kind)) {
       return &record;
     }

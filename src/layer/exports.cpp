@@ -74,7 +74,7 @@ CULPRIT_EXPORT int dladdr(const void* address, Dl_info* info) noexcept {
   const Hook* hook = hook_at(reinterpret_cast<uint64_t>(address));
   if (hook == nullptr || hook->real == 0) return next_dladdr(address, info);
   const int found = next_dladdr(reinterpret_cast<void*>(hook->real), info);
-  info->dli_sname = hook->symbol;
+  info->dli_sname = symbol_of(*hook);
   info->dli_saddr = const_cast<void*>(address);
   return found;
 }

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "layer/loaded_elf.h"
+#include "layer/routine.h"
 #include "layer/stack_cache.h"
 
 namespace culprit::layer {
 
 constinit std::array<Hook, CULPRIT_THUNKS> culprit_hooks{};
-constinit journal::Shared<uint8_t> culprit_queries_pass{};
 
 namespace {
 
@@ -27,6 +27,7 @@ constexpr std::array<std::string_view, 9> kLibraries = {"cuda",     "cublas",   
                                                         "cusparse", "cusolver", "curand",   "nccl"};
 
 std::array<std::array<HookedLibrary, kCopies>, kLibraries.size()> hooked;
+std::array<const char*, CULPRIT_THUNKS> symbols;
 bool some_hook_failed = false;
 
 uint64_t thunk_address(uint32_t thunk) {
@@ -69,8 +70,8 @@ bool hook_library(const LoadedElf& module, size_t index) {
   }
   if (lowest == nullptr) return false;
 
-  for (HookedLibrary& copy : hooked[index]) {
-    if (copy.start == module.start() || !is_still_loaded(copy, index)) copy = {};
+  for (HookedLibrary& other : hooked[index]) {
+    if (other.start == module.start() || !is_still_loaded(other, index)) other = {};
   }
   auto* const place = std::ranges::find(hooked[index], 0, &HookedLibrary::start);
   const ScopedWritable writable(module, lowest, &highest->st_size);
@@ -78,13 +79,15 @@ bool hook_library(const LoadedElf& module, size_t index) {
     some_hook_failed = true;
     return false;
   }
-  const auto bank = static_cast<uint32_t>(place - hooked[index].begin()) * kBankSize;
+  const auto copy = static_cast<uint8_t>(place - hooked[index].begin());
+  const uint32_t bank = copy * kBankSize;
   for (const api::Function& function : functions) {
     Elf64_Sym* symbol = module.exported(function.name);
     culprit_hooks[bank + function.id] = {};
     if (symbol == nullptr) continue;
-    culprit_hooks[bank + function.id] = {module.bias() + symbol->st_value, &function, module.name_of(*symbol),
-                                         function.query};
+    culprit_hooks[bank + function.id] = {entry_for(function), module.bias() + symbol->st_value, &function,
+                                         function.outline, copy};
+    symbols[bank + function.id] = module.name_of(*symbol);
     symbol->st_value = thunk_address(bank + function.id) - module.bias();
   }
   *place = {module.start(), module.end(), bank + first->id, static_cast<uint32_t>(functions.size())};
@@ -127,7 +130,7 @@ void hook_new_modules() {
 
 bool hooking_failed() { return some_hook_failed; }
 
-uint32_t copy_of(uint32_t thunk) { return thunk / kBankSize; }
+const char* symbol_of(const Hook& hook) { return symbols[&hook - culprit_hooks.data()]; }
 
 uint64_t thunk_for(uint64_t address) {
   for (const auto& copies : hooked) {

@@ -7,27 +7,22 @@
 #include <cstdint>
 
 #include "api/function.h"
-#include "journal/shared.h"
 #include "layer/thunks.h"
 
 namespace culprit::layer {
 
-struct alignas(1 << CULPRIT_HOOK_SHIFT) Hook {
+// All that a routine call reads about its function, in half a cache line.
+struct alignas(CULPRIT_HOOK_SIZE) Hook {
+  uint64_t entry = 0;  // where its thunk jumps
   uint64_t real = 0;
   const api::Function* function = nullptr;
-  const char* symbol = nullptr;  // in the library's own strings
-  bool query = false;
+  api::Outline outline;
+  uint8_t copy = 0;  // the hooks of one copy of a library share a number
 };
-static_assert(sizeof(Hook) == 1 << CULPRIT_HOOK_SHIFT && offsetof(Hook, query) == CULPRIT_HOOK_QUERY);
+static_assert(sizeof(Hook) == CULPRIT_HOOK_SIZE && offsetof(Hook, entry) == 0);
 
-extern "C" {
 // By thunk.
-[[gnu::visibility("hidden")]] extern constinit std::array<Hook, CULPRIT_THUNKS> culprit_hooks;
-
-// While it is 1, a query's thunk jumps straight to the driver. A query tells something only where it fails for being
-// made at all: during exit, and in a forked child.
-[[gnu::visibility("hidden")]] extern constinit journal::Shared<uint8_t> culprit_queries_pass;
-}
+extern "C" [[gnu::visibility("hidden")]] constinit std::array<Hook, CULPRIT_THUNKS> culprit_hooks;
 
 // Call it only where no module can be half relocated: in a module's initialiser.
 void hook_new_modules();
@@ -35,10 +30,8 @@ void hook_new_modules();
 // True if some library could not be hooked.
 bool hooking_failed();
 
-inline const Hook& hook_of(uint32_t thunk) { return culprit_hooks[thunk]; }
-
-// Thunks of one copy of a library share a number.
-uint32_t copy_of(uint32_t thunk);
+// The function's name, in its library's own strings.
+const char* symbol_of(const Hook& hook);
 
 // The thunk for the function at `address`; `address` itself if that is not hooked.
 uint64_t thunk_for(uint64_t address);

@@ -83,11 +83,9 @@ int32_t raise_incident(Call& call, journal::Trigger trigger, int32_t result, con
   incident.trigger = trigger;
   incident.tally = tally;
   incident.thread_pointer = thread_pointer();
-  incident.call.at = call.moment();
+  call.write(incident.call, call.function.words);
   incident.call.result = result;
-  for (unsigned i = 0; i < journal::Record::kWords; ++i)
-    incident.call.words[i] = i < call.function.words ? call.words[i] : 0;
-  incident.depth = walk_stack(frame_of(call.caller), incident.stack);
+  incident.depth = walk_stack(call.caller, incident.stack);
   obey(report_incident(&call.log - call.journal.threads.data()));
   return tally;
 }

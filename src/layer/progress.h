@@ -7,7 +7,7 @@ namespace culprit::layer {
 
 [[gnu::always_inline]] inline uint64_t stream_of(const Call& call) {
   if (call.stream_value != 0) return call.stream_value;
-  return call.function.per_thread ? journal::kPerThreadStream : journal::kLegacyStream;
+  return call.hook.outline.per_thread ? journal::kPerThreadStream : journal::kLegacyStream;
 }
 
 [[gnu::always_inline]] inline void note_launch(const Call& call) {

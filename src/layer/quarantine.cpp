@@ -68,8 +68,7 @@ std::optional<int32_t> quarantine(Call& call) {
     }
     object.flags = object.flags | Object::kQuarantined;
     end_life(journal, call.victim, call.moment(), lock);
-    queue.inmates[(queue.first + queue.size++) % Queue::kCapacity] = {call.victim.index, object.value,
-                                                                      hook_of(call.thunk).real};
+    queue.inmates[(queue.first + queue.size++) % Queue::kCapacity] = {call.victim.index, object.value, call.hook.real};
     if (queue.size > std::min(journal.quarantine.get(), Queue::kCapacity - 1))
       oldest = take_oldest(journal, queue, lock);
   }

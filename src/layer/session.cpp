@@ -14,6 +14,7 @@
 #include "layer/keep_errno.h"
 #include "layer/loaded_elf.h"
 #include "layer/quarantine.h"
+#include "layer/routine.h"
 #include "layer/supervisor_link.h"
 
 namespace culprit::layer {
@@ -97,7 +98,7 @@ void after_fork_in_child() {
   modules_seen = 0;
   last_thread_number = 1;
   forked_after_init = init_milestone.time != 0;
-  if (forked_after_init) culprit_queries_pass = 0;
+  if (forked_after_init) queries_pass = 0;
   this_thread = {};
   abandon_quarantine();
   forget_stacks();
@@ -200,7 +201,7 @@ void note_main() {
   culprit_main_span.start = journal::now();
   if (Journal* journal = open_journal) journal->main_time = culprit_main_span.start;
   inside_main = 1;
-  culprit_queries_pass = forked_after_init ? 0 : 1;
+  queries_pass = forked_after_init ? 0 : 1;
 }
 
 void note_exit(Frame frame) {
@@ -209,7 +210,7 @@ void note_exit(Frame frame) {
   Milestone milestone;
   milestone.mark(frame);
   if (inside_main.replace_if(1, 0) != 1) return;
-  culprit_queries_pass = 0;
+  queries_pass = 0;
   const ScopedLock lock;
   exit_milestone = milestone;
   culprit_main_span.end = milestone.time;

@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <span>
 
-#include "layer/thunks.h"
-
 namespace culprit::layer {
 
 // Where a walk starts.
@@ -15,10 +13,6 @@ struct Frame {
   uint64_t stack_pointer;
   uint64_t frame_pointer;
 };
-
-inline Frame frame_of(const Caller& caller) {
-  return {caller.return_address, reinterpret_cast<uint64_t>(caller.stack()), caller.frame_pointer};
-}
 
 // The frame of whoever called the function that this is inlined into.
 [[gnu::always_inline]] inline Frame calling_frame() {

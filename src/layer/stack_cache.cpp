@@ -20,7 +20,7 @@ StackCache* stack_cache_for(size_t log_index) {
   return cache;
 }
 
-[[gnu::noinline]] uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, const Frame& frame) {
+[[gnu::noinline]] uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, Frame frame) {
   StackCache::Entry* entry = nullptr;
   if (cache != nullptr) {
     const StackCache::Ways ways = cache->ways_for(frame);

@@ -41,7 +41,7 @@ inline bool holds(const StackCache::Entry& entry, const Frame& frame) {
 }
 
 // capture_stack, for when the first way does not hold.
-uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, const Frame& frame);
+uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, Frame frame);
 
 // The innermost frames, as a depot id.
 [[gnu::always_inline]] inline uint32_t capture_stack(journal::Journal& journal, StackCache* cache, const Frame& frame) {

@@ -147,6 +147,35 @@ TEST(Arguments, HandlesAreFoundInArraysStructsAndTaggedUnions) {
   EXPECT_THAT(handles_in("cuLaunchKernelEx", {address_of(config), 20}), ElementsAre(21, 22, 20));
 }
 
+TEST(Arguments, TheQuickReadingOfALaunchConfigAgreesWithTheTable) {
+  for (uint64_t id = 0; id < 64; ++id) {
+    const std::array<uint64_t, 18> attributes = {1, 99, 0, 0, 0, 0, 0, 0, 0, id, 22};
+    const std::array<uint64_t, 7> config = {0, 0, 0, 0, 21, address_of(attributes), 2};
+    const bool has_event = handles_in("cuLaunchKernelEx", {address_of(config), 20}).size() > 2;
+    EXPECT_EQ(sole_stream_of_launch(address_of(config), PlainMemory()),
+              has_event ? std::nullopt : std::optional<uint64_t>(21));
+  }
+  EXPECT_EQ(sole_stream_of_launch(0, PlainMemory()), std::nullopt);
+}
+
+TEST(Table, TheCallsOfATrainingStepAreRoutine) {
+  using enum Routine;
+  for (const auto& [name, routine] :
+       std::initializer_list<std::pair<std::string_view, Routine>>{{"cuLaunchKernel_ptsz", Launch},
+                                                                   {"cuLaunchKernelEx", ConfiguredLaunch},
+                                                                   {"cuEventRecord", Record},
+                                                                   {"cuMemsetD8Async", DriverCall},
+                                                                   {"cublasSetStream_v2", Binding},
+                                                                   {"cublasLtMatmul", LibraryCall},
+                                                                   {"ncclAllReduce", LibraryCall},
+                                                                   {"cuStreamWaitValue32_v2", DriverCall},
+                                                                   {"cuKernelGetFunction", KernelLookup},
+                                                                   {"cuEventElapsedTime", No},
+                                                                   {"cuStreamDestroy_v2", No}}) {
+    EXPECT_EQ(named(name).routine, routine) << name;
+  }
+}
+
 TEST(Arguments, CopiesGiveTheirHostSpans) {
   const auto spans = [](std::string_view name, const std::array<uint64_t, kMostWords>& words) {
     std::vector<std::string> texts;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "journal/journal.h"
 #include "layer/stack.h"
 #include "support/command.h"
 
@@ -61,6 +62,21 @@ TEST(Stack, ATrailHoldsForTheSameCallersAndForNoOthers) {
 TEST(Stack, StopsAtCodeWithoutTables) {
   std::array<uint64_t, 8> stack{};
   EXPECT_EQ(walk_stack({.pc = 0x1234}, stack), 1);
+}
+
+TEST(Layer, ARecordHasAPlaceForEachHandle) {
+  using journal::Record;
+  for (const api::Function& function : api::functions()) {
+    for (const api::Parameter& input : function.inputs) {
+      const bool is_outlined =
+          input.word == function.outline.stream_word || input.word == function.outline.subject_word;
+      EXPECT_TRUE(input.word < Record::kWords || is_outlined) << function.name;
+      for (const api::Parameter& other : function.parameters) {
+        EXPECT_TRUE(other.word == input.word || Record::slot_of(other.word) != Record::slot_of(input.word))
+            << function.name;
+      }
+    }
+  }
 }
 
 TEST(Layer, NeedsOnlyTheCLibraryAndExportsNoCudaName) {

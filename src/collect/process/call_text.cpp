@@ -37,8 +37,10 @@ std::string decode_value(const api::Parameter& parameter, uint64_t value) {
 
 Words words_of(const journal::Record& record) {
   Words words{};
-  const unsigned count = api::function_by_id(record.at.place.get().function).words;
-  std::copy_n(record.words.begin(), std::min(count, journal::Record::kWords), words.begin());
+  const api::Function& function = api::function_by_id(record.at.place.get().function);
+  std::copy_n(record.words.begin(), std::min<unsigned>(function.words, journal::Record::kWords), words.begin());
+  for (const api::Parameter& input : function.inputs)
+    words[input.word] = record.words[journal::Record::slot_of(input.word)];
   return words;
 }
 

@@ -41,6 +41,14 @@ TEST_P(Faults, GiveTheirCauseAndLineWhileTheirTwinsAreSilent) {
 
 INSTANTIATE_TEST_SUITE_P(Builds, Faults, ::testing::Values("faults", "faults_optimised"));
 
+TEST(Stories, ShowAHandleHoweverLateItComesInACall) {
+  const Outcome outcome = run_fault("faults", "stream_in_sixteenth_place");
+  std::vector<std::string> products = outcome.report["processes"][0]["threads"][0]["last_calls"];
+  std::erase_if(products, [](const std::string& call) { return !call.starts_with("cublasLtMatmul"); });
+  EXPECT_THAT(products, ::testing::SizeIs(2));
+  EXPECT_THAT(products, ::testing::Each(HasSubstr(", stream 0x")));
+}
+
 TEST(Stories, SayWhatAPersonNeeds) {
   const std::vector<std::pair<std::string, std::vector<std::string>>> stories = {
       {"event_after_reset",

@@ -1,5 +1,5 @@
 # The programs that the tests run culprit on, in build/test-programs. None has a run path unless it says so.
-add_custom_target(run_programs DEPENDS simulated_cuda simulated_cudart simulated_cublas pipeline)
+add_custom_target(run_programs DEPENDS simulated_cuda simulated_cudart simulated_cublas simulated_cublasLt pipeline)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-programs)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-programs)
 set(CMAKE_SKIP_BUILD_RPATH ON)
@@ -18,7 +18,7 @@ function(test_program name type)
   add_dependencies(run_programs run_${name})
 endfunction()
 
-set(cuda simulated_cuda simulated_cudart simulated_cublas)
+set(cuda simulated_cuda simulated_cudart simulated_cublas simulated_cublasLt)
 set(faults faults.cpp handle_faults.cpp memory_faults.cpp lifetime_faults.cpp)
 test_program(faults PROGRAM SOURCES ${faults} LINK ${cuda})
 test_program(faults_optimised PROGRAM SOURCES ${faults} LINK ${cuda} -Wl,-z,now

@@ -27,11 +27,19 @@ int survive_faults() {
   return 7;
 }
 
+// A call with a live handle takes the layer's short way, and one with a null handle the long way.
 int pass_arguments() {
-  Event event = nullptr;
+  Module module = nullptr;
+  void* reference = nullptr;
+  BlasLt blas = nullptr;
   errno = EDOM;
-  const int errors =
-      cuTexRefSetMipmapLevelClamp(nullptr, 1, 2) + cuTensorMapEncodeTiled(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12) + cudaEventCreate(&event);
+  int errors = cuModuleLoadData(&module, "");
+  errors += cuModuleGetTexRef(&reference, module, "texture") + cublasLtCreate(&blas);
+  errors += cuTensorMapEncodeTiled(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12);
+  for (const bool live : {true, false}) {
+    errors += cuTexRefSetMipmapLevelClamp(live ? reference : nullptr, 1, 2);
+    errors += cublasLtMatmul(live ? blas : nullptr, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, nullptr);
+  }
   const bool kept_errno = errno == EDOM;
   return errors == 0 && kept_errno ? 0 : 1;
 }

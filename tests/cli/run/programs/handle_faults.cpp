@@ -28,6 +28,36 @@ FAULT(stream_inside_config, "stale-handle") {
   cuLaunchKernelEx(&config, new_kernel(), arguments(), nullptr);  // AT stream_inside_config
 }
 
+FAULT(config_used_again, "stale-handle") {
+  const LaunchConfig config{.stream = new_stream()};
+  Function kernel = new_kernel();
+  for (int round = 0; round < 3; ++round) {
+    if (round == 2 && !fixed) cuStreamDestroy_v2(config.stream);
+    cuLaunchKernelEx(&config, kernel, arguments(), nullptr);  // AT config_used_again
+  }
+}
+
+FAULT(event_inside_attribute, "stale-handle") {
+  constexpr uint64_t kCompletionEvent = 12;
+  Event event = new_event();
+  uint64_t attributes[2][9] = {{1}, {kCompletionEvent, reinterpret_cast<uint64_t>(event)}};
+  const LaunchConfig config{.attributes = attributes, .attribute_count = 2};
+  Function kernel = new_kernel();
+  cuLaunchKernelEx(&config, kernel, arguments(), nullptr);
+  if (!fixed) cuEventDestroy_v2(event);
+  cuLaunchKernelEx(&config, kernel, arguments(), nullptr);  // AT event_inside_attribute
+}
+
+FAULT(stream_in_sixteenth_place, "stale-handle") {
+  BlasLt blas = nullptr;
+  Stream stream = new_stream();
+  cublasLtCreate(&blas);
+  for (int round = 0; round < 2; ++round) {
+    if (round == 1 && !fixed) cuStreamDestroy_v2(stream);
+    cublasLtMatmul(blas, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, stream);  // AT stream_in_sixteenth_place
+  }
+}
+
 FAULT(event_after_reset, "stale-handle") {
   Event event = nullptr;
   cudaEventCreate(&event);

@@ -24,6 +24,15 @@ int launch(void** kernel_arguments, const char* name = "scale") {
 
 }  // namespace
 
+FAULT(launch_attributes_on_device, "device-pointer-on-host") {
+  uint64_t attribute[9] = {1};
+  LaunchConfig config{.attributes = attribute, .attribute_count = 1};
+  Function kernel = new_kernel();
+  cuLaunchKernelEx(&config, kernel, arguments(), nullptr);
+  if (!fixed) config.attributes = device_buffer();
+  cuLaunchKernelEx(&config, kernel, arguments(), nullptr);  // AT launch_attributes_on_device
+}
+
 FAULT(host_reads_device_memory, "device-pointer-on-host") {
   const volatile char* values = fixed ? fenced() : device_buffer();
   std::printf("%d\n", values[12]);  // AT host_reads_device_memory
