@@ -1,4 +1,4 @@
-// Regular expressions over bytes, in RE2's syntax and in linear time. RE2's own header stays in one file.
+// Regular expressions over bytes, in RE2's syntax and in linear time. It keeps RE2's own header out of most files.
 #pragma once
 
 #include <array>

@@ -13,6 +13,7 @@
 #include "cli/output.h"
 #include "cli/run_report.h"
 #include "collect/process/supervisor.h"
+#include "evidence/names.h"
 
 namespace culprit {
 namespace {

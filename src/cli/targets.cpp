@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
+#include "base/text.h"
 #include "collect/machine/driver_probe.h"
 #include "evidence/gpus.h"
 #include "evidence/releases.h"

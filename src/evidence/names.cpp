@@ -1,11 +1,11 @@
-// The naming half of stack.h.
+#include "evidence/names.h"
+
 #include <cxxabi.h>
 
 #include <cstdlib>
 #include <memory>
 
 #include "base/pattern.h"
-#include "evidence/stack.h"
 
 namespace culprit {
 

@@ -1,6 +1,7 @@
 // One process, as a live run, a core or a log shows it. A source fills in what it knows and leaves the rest empty.
 #pragma once
 
+#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -40,6 +41,12 @@ struct Thread {
 };
 
 enum class Access { Unknown, Read, Write, Execute };
+
+// The processor raises these at an instruction.
+inline bool is_fault_signal(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+inline bool is_crash_signal(int signal) { return is_fault_signal(signal) || signal == SIGABRT; }
 
 // The fatal signal.
 struct Crash {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/format.h"
+#include "evidence/names.h"
 
 namespace culprit {
 

@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/pattern.h"
+#include "evidence/names.h"
 #include "render/printable.h"
 
 namespace culprit {

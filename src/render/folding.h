@@ -18,7 +18,7 @@ struct FrameRun {
 
   Kind kind = Kind::User;
   std::vector<const Frame*> frames;
-  std::string summary;  // for all but User: "5 frames in libcuda.so.1, entered by cudaEventRecord"
+  std::string summary;  // for all but User: "5 frames in libcuda.so.1 (cudaEventRecord)"
 };
 
 // culprit's own frames are left out.

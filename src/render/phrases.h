@@ -27,7 +27,7 @@ std::string process_name(const Identity& identity);
 // "thread 3 (worker), in cuEventRecord(...)".
 std::string thread_name(const Thread& thread);
 
-// "It happened before main, 3 times."; empty for one occurrence in an ordinary phase.
+// "It happened 3 times before main."; empty for one occurrence in an ordinary phase.
 std::string circumstances(const Finding& finding);
 
 // The thread of the finding's first site; null if the report does not hold it.
@@ -48,7 +48,7 @@ Details file_details(const FileSummary& file);
 // "ranks 0-2,4-7", "rank 3" or "2 processes".
 std::string members_of(const Group& group);
 
-// "rank 3 failed first: event used after it was destroyed, at pipeline.cu:142"; empty if there is no group.
+// "rank 3 failed first at pipeline.cu:142: event used after it was destroyed"; empty if there is no group.
 std::string job_verdict(const Report& report);
 
 // The report's answer in one line, for a title.

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/pattern.h"
+#include "base/text.h"
+#include "evidence/names.h"
 
 namespace culprit {
 namespace {
@@ -78,8 +80,7 @@ std::string pattern_for(std::string_view name) {
 }  // namespace
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& name) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   std::vector<Suppression> entries;
   for (size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));

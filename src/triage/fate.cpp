@@ -22,11 +22,6 @@ std::optional<int> signal_of(const Identity& identity) {
   return status - kShellBase;
 }
 
-bool is_memory_fault(const Identity& identity) {
-  const int signal = identity.signal.value_or(0);
-  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
-}
-
 bool seems_abandoned(const Identity& identity, const Finding& error) {
   static const Pattern kWords(
       "(?i)nccl(Remote|System|Internal)Error|NCCL (error|WARN|watchdog|communicator was aborted)|timed[ -]out|"
@@ -35,7 +30,8 @@ bool seems_abandoned(const Identity& identity, const Finding& error) {
   static const Pattern kFunctions(
       "ProcessGroupNCCL::.*([wW]atchdog|[hH]eartbeat|handleException)|^gloo::|ompi_mpi_errors_are_fatal|"
       "MPIR_Handle_fatal_error");
-  if ((error.cause != Cause::Unknown && error.cause != Cause::NotCuda) || is_memory_fault(identity)) return false;
+  if ((error.cause != Cause::Unknown && error.cause != Cause::NotCuda) || is_fault_signal(identity.signal.value_or(0)))
+    return false;
   const auto tells = [](const std::string& text) { return kWords.occurs_in(text); };
   if (tells(error.message) || std::ranges::any_of(error.evidence, tells)) return true;
   if (error.sites.empty()) return false;

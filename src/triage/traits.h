@@ -21,7 +21,7 @@ class Features {
   // Takes `members` as the population against which groups are judged.
   void count(std::span<const Member> members);
 
-  // "all on host n17, as are 0 of the 504 other processes", for each feature that all of `group` has and that is too
+  // "all on host n17, like none of the 504 other processes", for each feature that all of `group` has and that is too
   // rare for this to be chance.
   std::vector<std::string> telling(std::span<const Member* const> group) const;
 
@@ -37,7 +37,7 @@ class Features {
   std::map<std::string, uint64_t> kind_counts_;
 };
 
-// "at 2 places: a.cu:10 (3), a.cu:20 (5)" and "6 were in cuStreamSynchronize", where they apply.
+// "at 2 lines: a.cu:10 (3), a.cu:20 (5)" and "6 were in cuStreamSynchronize", where they apply.
 std::vector<std::string> inner_traits(std::span<const Member* const> group);
 
 }  // namespace culprit

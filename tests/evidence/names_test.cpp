@@ -1,3 +1,5 @@
+#include "evidence/names.h"
+
 #include <gtest/gtest.h>
 
 #include "evidence/stack.h"

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/text.h"
 #include "collect/binary/file_range.h"
 
 namespace culprit {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/format.h"
+#include "base/text.h"
 
 namespace culprit {
 
@@ -89,27 +90,6 @@ std::vector<std::string> Root::glob(std::string_view pattern) const {
   }
   std::ranges::sort(matches);
   return matches;
-}
-
-std::vector<std::string> split_words(std::string_view text, std::string_view separators) {
-  std::vector<std::string> words;
-  for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const size_t end = text.find_first_of(separators, start);
-    words.emplace_back(text.substr(start, end - start));
-    start = text.find_first_not_of(separators, end);
-  }
-  return words;
-}
-
-std::vector<std::string> lines_of(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  return split_words(text, "\r\n");
-}
-
-std::string folder_of(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string_view::npos ? "." : std::string(path.substr(0, std::max<size_t>(slash, 1)));
 }
 
 }  // namespace culprit

@@ -39,13 +39,4 @@ class Root {
   std::string folder_;
 };
 
-// The non-empty stretches of `text` between any of `separators`.
-std::vector<std::string> split_words(std::string_view text, std::string_view separators);
-
-// The lines of a text file that are not empty, whatever ends them, without a byte order mark.
-std::vector<std::string> lines_of(std::string_view text);
-
-// All of a path before its last slash.
-std::string folder_of(std::string_view path);
-
 }  // namespace culprit

@@ -12,6 +12,7 @@
 #include "collect/core/core_mappings.h"
 #include "collect/core/core_memory.h"
 #include "collect/core/start_block.h"
+#include "collect/python/merge.h"
 #include "collect/python/python_stack.h"
 #include "collect/stack/bytes.h"
 #include "collect/stack/libc_state.h"

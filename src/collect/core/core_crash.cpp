@@ -9,12 +9,8 @@
 namespace culprit {
 namespace {
 
-bool is_fault(int signal) { return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE; }
-
-bool is_crash(int signal) { return is_fault(signal) || signal == SIGABRT; }
-
 bool ends_with_a_core(int signal) {
-  return is_crash(signal) || signal == SIGQUIT || signal == SIGSYS || signal == SIGXCPU || signal == SIGXFSZ ||
+  return is_crash_signal(signal) || signal == SIGQUIT || signal == SIGSYS || signal == SIGXCPU || signal == SIGXFSZ ||
          signal == SIGTRAP;
 }
 
@@ -24,7 +20,7 @@ void describe(Crash& crash, const SignalInfo& info, bool has_code, int pid) {
   const bool was_sent = has_code && info.code <= 0;
   const auto sender = static_cast<int32_t>(info.subject);
   crash.sender = was_sent && sender != pid && sender > 0 ? std::optional(sender) : std::nullopt;
-  crash.address = !was_sent && is_fault(info.number) ? std::optional(Address{info.subject}) : std::nullopt;
+  crash.address = !was_sent && is_fault_signal(info.number) ? std::optional(Address{info.subject}) : std::nullopt;
 }
 
 // `abort` raises its signal through at most a few functions.
@@ -55,7 +51,7 @@ std::optional<CoreCrash> core_crash(Architecture architecture, const Memory& mem
     if (!caught) continue;
     // An abort shows only by its stack, and a division only if the handler raises its signal again.
     if (caught->info.number == 0 && is_in_abort(memory, frames.subspan(i), modules)) caught->info.number = SIGABRT;
-    if (caught->info.number == 0 ? last_signal != SIGFPE : !is_crash(caught->info.number)) continue;
+    if (caught->info.number == 0 ? last_signal != SIGFPE : !is_crash_signal(caught->info.number)) continue;
     if (caught->info.number != 0) describe(crash, caught->info, caught->has_code, notes.pid);
     crash.access = caught->access;
     crash.registers = std::move(caught->registers);

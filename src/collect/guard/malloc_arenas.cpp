@@ -25,7 +25,6 @@ struct HeapInfo {
   uint64_t size = 0;
 };
 
-Address pointer_at(const Memory& memory, Address address) { return memory.get<Address>(address).value_or(Address{}); }
 Address aligned(Address address) { return {(address.value + 15) & ~uint64_t{15}}; }
 
 // Both links of an empty bin point 16 bytes before it. The last bin is never used, and a bitmap follows it.
@@ -53,7 +52,7 @@ std::optional<Address> main_last_bin(const Memory& memory, std::span<const Mappi
 std::vector<Address> arenas_around(const Memory& memory, Address last_bin) {
   std::vector<Address> arenas;
   for (std::optional<Address> bin = last_bin; bin && arenas.size() < kMostHeaps;) {
-    const Address arena = pointer_at(memory, *bin + kOnToNext);
+    const Address arena = memory.pointer_at(*bin + kOnToNext);
     arenas.push_back(arena);
     if (last_bin - arena < kLargestArena) return arenas;
     // A thread arena's chunks follow it, so only the bytes that the arena can have are searched.
@@ -71,13 +70,13 @@ std::optional<MallocHeap> main_heap(const Memory& memory, std::span<const Mappin
     if (!whole) whole = mapping.range;
     whole->size = mapping.range.end() - whole->start;
   }
-  const Address top = pointer_at(memory, last_bin - kBackToTop);
+  const Address top = memory.pointer_at(last_bin - kBackToTop);
   const auto header = memory.get<ChunkHeader>(top);
   const uint32_t flags = memory.get<uint32_t>(arena + 4).value_or(kNotContiguous);
   if (!whole || !whole->contains(top) || !header || (flags & kNotContiguous) != 0) return std::nullopt;
 
   // The top chunk ends the heap, unless it is the one that is damaged.
-  const uint64_t size = pointer_at(memory, last_bin + kOnToSystemMemory).value;
+  const uint64_t size = memory.pointer_at(last_bin + kOnToSystemMemory).value;
   const Address top_end = top + header->size();
   const bool top_seems_sound =
       header->size() <= whole->end() - top && top_end.value % 4096 == 0 && top_end - whole->start >= size;
@@ -94,7 +93,7 @@ std::optional<MallocHeap> main_heap(const Memory& memory, std::span<const Mappin
 // A thread arena's heaps are aligned to their largest size. The oldest holds the arena itself.
 void add_thread_heaps(const Memory& memory, Address arena, Address last_bin, std::vector<MallocHeap>& heaps) {
   const auto heap_of = [](Address address) { return address - address.value % kThreadHeapSize; };
-  std::optional<Address> top = pointer_at(memory, last_bin - kBackToTop);
+  std::optional<Address> top = memory.pointer_at(last_bin - kBackToTop);
   const uint64_t info_size = arena - heap_of(arena);
   for (Address heap = heap_of(*top); heap.value != 0 && heaps.size() < kMostHeaps;) {
     const auto info = memory.get<HeapInfo>(heap);

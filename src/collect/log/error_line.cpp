@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collect/log/frames.h"
+#include "evidence/names.h"
 
 namespace culprit::logs {
 

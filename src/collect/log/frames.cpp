@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/pattern.h"
+#include "evidence/names.h"
 
 namespace culprit::logs {
 namespace {

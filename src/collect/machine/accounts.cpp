@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/pattern.h"
+#include "base/text.h"
 
 namespace culprit {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "base/format.h"
 #include "base/pattern.h"
+#include "base/text.h"
 #include "collect/binary/loader.h"
 
 namespace culprit {

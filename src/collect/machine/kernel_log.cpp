@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/format.h"
 #include "base/pattern.h"
+#include "base/text.h"
 #include "collect/binary/file_range.h"
 
 namespace culprit {

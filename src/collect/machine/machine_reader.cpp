@@ -9,6 +9,7 @@
 
 #include "base/format.h"
 #include "base/pattern.h"
+#include "base/text.h"
 #include "collect/machine/accounts.h"
 #include "collect/machine/installations.h"
 #include "evidence/gpus.h"
@@ -134,27 +135,7 @@ void read_limits(const Root& root, Machine& machine) {
   }
 }
 
-std::vector<std::string> own_assignments() {
-  std::vector<std::string> assignments;
-  for (char** entry = environ; *entry != nullptr; ++entry) assignments.emplace_back(*entry);
-  return assignments;
-}
-
 }  // namespace
-
-Environment::Environment() : Environment(own_assignments()) {}
-
-Environment::Environment(const std::vector<std::string>& assignments) {
-  for (const std::string& assignment : assignments) {
-    const size_t equals = assignment.find('=');
-    if (equals != std::string::npos) variables_.emplace(assignment.substr(0, equals), assignment.substr(equals + 1));
-  }
-}
-
-std::string Environment::operator[](const std::string& name) const {
-  const auto found = variables_.find(name);
-  return found == variables_.end() ? std::string() : found->second;
-}
 
 Machine read_machine(BinaryStore& store, const Environment& environment, const std::string& user) {
   const Root& root = store.root();

@@ -1,6 +1,7 @@
 #include "collect/process/call_text.h"
 
 #include "base/format.h"
+#include "evidence/names.h"
 
 namespace culprit {
 namespace {

@@ -16,10 +16,6 @@ bool is_at(const Fault& fault, const Registers& registers) {
 
 }  // namespace
 
-bool is_crash_signal(int signal) {
-  return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGFPE || signal == SIGILL;
-}
-
 void FaultList::add(Fault fault) {
   constexpr size_t kKeptFaults = 4;
   if (!faults_.empty() && is_at(faults_.back(), fault.registers)) {

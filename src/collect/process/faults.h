@@ -15,8 +15,6 @@
 
 namespace culprit {
 
-bool is_crash_signal(int signal);
-
 struct Fault {
   siginfo_t info;
   Registers registers;

@@ -2,21 +2,12 @@
 #pragma once
 
 #include "collect/process/clock.h"
+#include "collect/process/detail.h"
 #include "collect/process/journal_file.h"
-#include "collect/stack/symbolizer.h"
 #include "evidence/activity.h"
 #include "journal/protocol.h"
 
 namespace culprit {
-
-// Correct programs meet some incidents as a matter of course, and reading the symbols of a framework takes seconds.
-enum class Detail {
-  Brief,  // names only in the user's modules and the CUDA runtime
-  Full,
-};
-
-Stack symbolize(Symbolizer& symbolizer, std::span<const Module> modules, std::span<const RawFrame> frames,
-                Provenance provenance, Detail detail);
 
 // What `main`'s span says of a moment, refined by its stack.
 Phase phase_at(uint64_t time, journal::MainSpan main, const Stack& stack);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/format.h"
+#include "base/text.h"
 
 namespace culprit {
 namespace {
@@ -15,12 +16,6 @@ namespace {
 std::string proc_file(int id, std::string_view name) {
   constexpr size_t kLongestFile = size_t{256} << 20;
   return read_file_if_readable(strfmt("/proc/{}/{}", id, name), kLongestFile).value_or("");
-}
-
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(taken.size() + 1, text.size()));
-  return taken;
 }
 
 uint64_t hexadecimal(std::string_view digits) {

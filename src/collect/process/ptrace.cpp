@@ -24,7 +24,7 @@ Address exec_name(const Memory& memory, Address environment) {
   Address at = environment;
   while (memory.get<uint64_t>(at).value_or(0) != 0) at = at + 8;
   for (at = at + 8; memory.get<uint64_t>(at).value_or(AT_NULL) != AT_NULL; at = at + 16) {
-    if (memory.get<uint64_t>(at) == AT_EXECFN) return memory.get<Address>(at + 8).value_or(Address{});
+    if (memory.get<uint64_t>(at) == AT_EXECFN) return memory.pointer_at(at + 8);
   }
   return {};
 }

@@ -11,6 +11,7 @@
 #include "collect/process/identity.h"
 #include "collect/process/proc.h"
 #include "collect/process/ptrace.h"
+#include "collect/python/merge.h"
 #include "collect/stack/libc_state.h"
 #include "journal/protocol.h"
 

@@ -1,7 +1,7 @@
-// The merging half of python_stack.h.
+#include "collect/python/merge.h"
+
 #include <algorithm>
 
-#include "collect/python/python_stack.h"
 #include "collect/stack/source_lines.h"
 
 namespace culprit {

@@ -35,7 +35,7 @@ std::optional<std::string> PythonObjectReader::text_at(Address object) const {
   Address data = object + layout_.ascii_data;
   const bool compact = (flags & 8) != 0;
   if (!compact || (flags & 16) == 0) data = data + (layout_.minor >= 12 ? 16 : 24);
-  if (!compact) data = pointer_at(data);
+  if (!compact) data = memory_.pointer_at(data);
 
   std::vector<std::byte> units(*length * width);
   if (!memory_.read(data, units)) return std::nullopt;
@@ -63,18 +63,18 @@ int64_t PythonObjectReader::instruction_offset(Address frame, Address code) cons
   Address bytecode = code + layout_.bytecode;
   const uint64_t copy = layout_.tlbc != 0 ? memory_.get<uint32_t>(frame + layout_.tlbc_index).value_or(0) : 0;
   // The copies are listed after their count.
-  if (copy != 0) bytecode = pointer_at(pointer_at(code + layout_.tlbc) + 8 * (1 + copy));
-  return static_cast<int64_t>(pointer_at(frame + layout_.instruction) - bytecode);
+  if (copy != 0) bytecode = memory_.pointer_at(memory_.pointer_at(code + layout_.tlbc) + 8 * (1 + copy));
+  return static_cast<int64_t>(memory_.pointer_at(frame + layout_.instruction) - bytecode);
 }
 
 std::optional<Frame> PythonObjectReader::frame_at(Address frame) const {
   // From 3.14 on, a reference has flags in its low bits.
-  const Address code{pointer_at(frame + layout_.code).value & ~uint64_t{3}};
-  std::optional<std::string> name = text_at(pointer_at(code + layout_.name));
-  std::optional<std::string> file = text_at(pointer_at(code + layout_.filename));
+  const Address code{memory_.pointer_at(frame + layout_.code).value & ~uint64_t{3}};
+  std::optional<std::string> name = text_at(memory_.pointer_at(code + layout_.name));
+  std::optional<std::string> file = text_at(memory_.pointer_at(code + layout_.filename));
   const auto first_line = memory_.get<int32_t>(code + layout_.first_line);
   if (!name || !file || !first_line) return std::nullopt;
-  const std::vector<uint8_t> table = bytes_at(pointer_at(code + layout_.line_table));
+  const std::vector<uint8_t> table = bytes_at(memory_.pointer_at(code + layout_.line_table));
   return Frame{.function = std::move(*name),
                .file = std::move(*file),
                .line = python_line_at(layout_.minor, table, *first_line, instruction_offset(frame, code)),

@@ -14,9 +14,6 @@ class PythonObjectReader {
  public:
   PythonObjectReader(const Memory& memory, const PythonLayout& layout) : memory_(memory), layout_(layout) {}
 
-  // Null if it is unreadable.
-  Address pointer_at(Address address) const { return memory_.get<Address>(address).value_or(Address{}); }
-
   // The function, file and line of an interpreter frame. Empty if what it points to is not a code object.
   std::optional<Frame> frame_at(Address frame) const;
 

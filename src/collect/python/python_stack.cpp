@@ -37,11 +37,11 @@ class StackReader {
   // Interpreters are listed newest first, so a subinterpreter's frames come before those of the one that runs it.
   void read_thread(Address runtime, Address thread_pointer) {
     size_t states = 0;
-    for (Address interpreter = objects_.pointer_at(runtime + layout_.interpreters_head);
+    for (Address interpreter = memory_.pointer_at(runtime + layout_.interpreters_head);
          interpreter.value != 0 && ++states < kMostStates;
-         interpreter = objects_.pointer_at(interpreter + layout_.interpreter_next)) {
-      for (Address state = objects_.pointer_at(interpreter + layout_.threads_head);
-           state.value != 0 && ++states < kMostStates; state = objects_.pointer_at(state + layout_.thread_next)) {
+         interpreter = memory_.pointer_at(interpreter + layout_.interpreter_next)) {
+      for (Address state = memory_.pointer_at(interpreter + layout_.threads_head);
+           state.value != 0 && ++states < kMostStates; state = memory_.pointer_at(state + layout_.thread_next)) {
         if (belongs_to(state, thread_pointer)) read_frames(state);
       }
     }
@@ -51,17 +51,17 @@ class StackReader {
   // `thread_id` is pthread_self(). That is the thread pointer on x86-64, and just below it on AArch64.
   bool belongs_to(Address state, Address thread_pointer) const {
     constexpr uint64_t kLargestThreadDescriptor = 4096;
-    return thread_pointer - objects_.pointer_at(state + layout_.thread_id) < kLargestThreadDescriptor;
+    return thread_pointer - memory_.pointer_at(state + layout_.thread_id) < kLargestThreadDescriptor;
   }
 
   void read_frames(Address state) {
     // From 3.12 on, each native call of the loop pushes a marker frame, whose owner is this or above.
     constexpr uint8_t kOwnedByLoop = 3;
-    Address frame = objects_.pointer_at(state + layout_.current_frame);
-    if (layout_.frame_in_cframe) frame = objects_.pointer_at(frame + *layout_.frame_in_cframe);
+    Address frame = memory_.pointer_at(state + layout_.current_frame);
+    if (layout_.frame_in_cframe) frame = memory_.pointer_at(frame + *layout_.frame_in_cframe);
     Stack activation;
     for (size_t steps = 0; frame.value != 0 && frames_ < kMostFrames && steps < 4 * kMostFrames;
-         ++steps, frame = objects_.pointer_at(frame + layout_.previous)) {
+         ++steps, frame = memory_.pointer_at(frame + layout_.previous)) {
       const uint8_t mark = memory_.get<uint8_t>(frame + layout_.entry_mark).value_or(0);
       const bool is_marker = layout_.minor >= 12 && mark >= kOwnedByLoop;
       if (!is_marker && !add_frame(frame, activation)) break;

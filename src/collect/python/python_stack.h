@@ -22,9 +22,4 @@ struct PythonStack {
 // It reads no file, so it is cheap enough to call while the thread waits. At most the innermost 256 frames.
 PythonStack read_python_stack(const Memory& memory, std::span<const Module> modules, Address thread_pointer);
 
-// `native` with each activation placed at the interpreter loop that runs it. Activations whose native frames are
-// missing, because the stack was cut or has no symbols, follow the innermost native frames. It adds the text of
-// the Python lines, looking below `sysroot` first.
-Stack merge_python_stack(Stack native, const PythonStack& python, const std::string& sysroot = {});
-
 }  // namespace culprit

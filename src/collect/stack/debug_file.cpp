@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/format.h"
+#include "base/text.h"
 #include "collect/stack/bytes.h"
 
 namespace culprit {
@@ -11,9 +12,6 @@ namespace {
 
 constexpr std::string_view kDebugRoot = "/usr/lib/debug";
 constexpr uint64_t kLargestEmbeddedFile = uint64_t{256} << 20;
-
-// With its trailing slash.
-std::string folder_of(const std::string& path) { return path.substr(0, path.size() - base_name(path).size()); }
 
 std::unique_ptr<ElfFile> open_build(const std::string& path, const std::string& build_id) {
   std::unique_ptr<ElfFile> file = ElfFile::open(path);
@@ -36,7 +34,7 @@ std::unique_ptr<ElfFile> debug_file_by_link(const ElfFile& code, const std::stri
   const std::span<const std::byte> link = code.section(".gnu_debuglink");
   const std::string name(text_at(link, 0));
   if (name.empty() || code.path().empty()) return nullptr;
-  const std::string folder = folder_of(code.path());
+  const std::string folder = folder_of(code.path()) + "/";
   const std::string mirror =
       strfmt("{}{}{}", sysroot, kDebugRoot, folder.starts_with(sysroot) ? folder.substr(sysroot.size()) : folder);
   const std::string build_id = code.build_id();
@@ -71,7 +69,7 @@ std::unique_ptr<ElfFile> shared_debug_file(const ElfFile& debug, const std::stri
   const std::string build_id = hexadecimal(part_of(link, name.size() + 1, link.size()));
   std::unique_ptr<ElfFile> file = debug_file_by_build_id(build_id, sysroot);
   return file ? std::move(file)
-              : open_build((name.starts_with('/') ? sysroot : folder_of(debug.path())) + name, build_id);
+              : open_build((name.starts_with('/') ? sysroot : folder_of(debug.path()) + "/") + name, build_id);
 }
 
 }  // namespace culprit

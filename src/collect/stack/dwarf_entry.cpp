@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "evidence/names.h"
 #include "evidence/stack.h"
 
 namespace culprit {

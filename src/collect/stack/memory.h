@@ -26,6 +26,9 @@ class Memory {
     return value;
   }
 
+  // Null if it is unreadable.
+  Address pointer_at(Address from) const { return get<Address>(from).value_or(Address{}); }
+
   // The text up to a NUL, an unreadable byte or `limit`.
   std::string text(Address from, size_t limit) const {
     std::string result;

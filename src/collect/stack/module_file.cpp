@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "collect/stack/debug_file.h"
+#include "evidence/names.h"
 
 namespace culprit {
 

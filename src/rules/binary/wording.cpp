@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/format.h"
+#include "evidence/names.h"
 
 namespace culprit {
 

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/format.h"
+#include "evidence/names.h"
 
 namespace culprit {
 namespace {

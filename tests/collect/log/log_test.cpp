@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/format.h"
 #include "base/notation.h"
+#include "evidence/names.h"
 
 namespace culprit {
 namespace {

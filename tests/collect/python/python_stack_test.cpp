@@ -8,6 +8,7 @@
 
 #include "base/format.h"
 #include "collect/python/line_table.h"
+#include "collect/python/merge.h"
 #include "collect/stack/stopped_program.h"
 #include "support/command.h"
 

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "collect/process/proc.h"
+#include "evidence/names.h"
 
 namespace culprit::testing {
 namespace {

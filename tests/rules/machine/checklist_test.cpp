@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/format.h"
+#include "base/text.h"
 #include "rules/machine/trouble.h"
 
 namespace culprit {

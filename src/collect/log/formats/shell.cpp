@@ -29,8 +29,7 @@ bool read_shell(std::string_view line, Memo& /*memo*/, Transcript& out) {
     signal = number(status[1]) - 128;
   }
   // The other signals are how launchers stop healthy processes.
-  if (signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL || signal == SIGFPE)
-    out.mention(signal);
+  if (is_crash_signal(signal)) out.mention(signal);
   return false;
 }
 

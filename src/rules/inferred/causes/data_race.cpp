@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "evidence/names.h"
 #include "rules/inferred/rules.h"
 
 namespace culprit::inferred {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/format.h"
+#include "evidence/names.h"
 #include "rules/inferred/rules.h"
 
 namespace culprit::inferred {
