@@ -7,6 +7,7 @@
 
 #include "api/result.h"
 #include "base/format.h"
+#include "collect/guard/guarded_heap.h"
 #include "collect/process/heap_reader.h"
 #include "collect/process/identity.h"
 #include "collect/process/proc.h"
@@ -164,6 +165,7 @@ void Target::note_crash(int tid, const Fault& fault) {
   const std::optional<journal::MainSpan> main = read_main_span(memory, process.modules, symbolizer_);
   crash.phase = main ? phase_at(fault.time, *main, crash.stack) : phase_of(crash.stack);
   if (crash.signal == SIGABRT) crash.abort_message = abort_message(memory, process.modules);
+  count_unguarded(tid);
   const Surroundings surroundings{memory, process.mappings};
   if (history_) {
     history_->look_at(fault.time, Detail::Full);
@@ -203,6 +205,11 @@ void Target::note_missing_layer(int tid) {
              base_name(process.modules.front().path), journal::kSupervisorVariable));
 }
 
+void Target::count_unguarded(int tid) {
+  const std::span<const Module> modules = history_ ? history_->modules(UINT64_MAX) : seen_.process.modules;
+  unguarded_ = std::max(unguarded_, unguarded_allocations(LiveMemory(tid), modules));
+}
+
 bool Target::note_thread_end(int tid, int status) {
   const auto faults = faults_.find(tid);
   const bool is_crash_status = WIFSIGNALED(status) && is_crash_signal(WTERMSIG(status));
@@ -216,6 +223,7 @@ bool Target::note_thread_end(int tid, int status) {
     surveyed_at_end_ = status != 0;
   }
   if (tid == pid_ && !journal_) note_missing_layer(tid);
+  if (tid == pid_) count_unguarded(tid);
 
   std::optional<Fault> fatal;
   const std::optional<Registers> registers = may_have_crashed ? read_registers(tid) : std::nullopt;

@@ -66,6 +66,7 @@ class Target {
   void note_crash(int tid, const Fault& fault);
   bool was_abandoned(int tid, const Fault& fault);
   void note_missing_layer(int tid);
+  void count_unguarded(int tid);
   void add_calls(Activity& activity);
   void add_threads(Activity& activity);
   void add_journal(Activity& activity);
@@ -83,6 +84,7 @@ class Target {
   std::map<int, ThreadStack> stacks_;
   int crashed_tid_ = 0;
   uint64_t crash_time_ = UINT64_MAX;
+  uint64_t unguarded_ = 0;
   bool surveyed_at_end_ = false;
   bool abort_expected_ = false;
 };

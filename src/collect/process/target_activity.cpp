@@ -125,6 +125,11 @@ Activity Target::activity(bool ended, std::optional<int> status) {
   if (identity.end_time == 0) identity.end_time = wall_time();
   if (status && WIFEXITED(*status)) identity.exit_status = WEXITSTATUS(*status);
   if (status && WIFSIGNALED(*status)) identity.signal = WTERMSIG(*status);
+  if (unguarded_ > 0) {
+    activity.gaps.push_back(
+        strfmt("{} got no guard page. To guard more, raise --guard-heap-budget and vm.max_map_count.",
+               count_of(unguarded_, "allocation")));
+  }
   if (journal_) add_journal(activity);
   add_threads(activity);
   // Those of a process that goes on are out of date at once.

@@ -43,6 +43,17 @@ TEST(Transparency, FloatsStackArgumentsAndErrnoPassThrough) {
   EXPECT_EQ(run_simulated({kPrograms + "habits", "pass_arguments"}).status, 0);
 }
 
+TEST(Transparency, AllocationsBeyondTheGuardsBudgetAreAGap) {
+  const auto gaps_with = [](const char* mebibytes) {
+    const Outcome outcome =
+        run_simulated({"--guard-heap", "--guard-heap-budget", mebibytes, kPrograms + "habits", "hoard"});
+    EXPECT_EQ(outcome.status, 0);
+    return gaps_of(outcome);
+  };
+  EXPECT_THAT(gaps_with("1"), ::testing::ContainsRegex("[0-9]{3} allocations got no guard page"));
+  EXPECT_THAT(gaps_with("1024"), ::testing::Not(HasSubstr("guard")));
+}
+
 TEST(Transparency, FaultsThatTheProgramSurvivesAreNoFinding) {
   const Outcome outcome = run_simulated({kPrograms + "habits", "survive_faults"});
   EXPECT_EQ(outcome.status, 7);

@@ -64,6 +64,12 @@ int churn() {
   return 0;
 }
 
+int hoard() {
+  static void* volatile blocks[1000];
+  for (void* volatile& block : blocks) block = std::malloc(16);
+  return 0;
+}
+
 int use_many_threads() {
   for (int i = 0; i < 600; ++i) std::thread(cudaSetDevice, 0).join();
   return 0;
@@ -105,6 +111,7 @@ int main(int, char** argv) {
   if (name == "churn") return churn();
   if (name == "use_many_threads") return use_many_threads();
   if (name == "trample_journal") return trample_journal(std::strtoul(argv[2], nullptr, 10));
+  if (name == "hoard") return hoard();
   if (name == "hang") return hang();
   return 0;
 }
