@@ -13,6 +13,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 Measure = Callable[[list[str]], float]
@@ -26,8 +27,8 @@ def printed_by(command: list[str]) -> Measure:
     return measure
 
 
-def served_by(command: list[str]) -> Measure:
-    """For a program that is slow to start. Three copies of it wait under each prefix, and take turns."""
+def served_by(command: list[str], running: ExitStack) -> Measure:
+    """For a program that is slow to start. Copies of it differ by a few percent, so several take turns."""
     copies: dict[str, deque[subprocess.Popen[str]]] = {}
 
     def ask(copy: subprocess.Popen[str]) -> float:
@@ -38,8 +39,8 @@ def served_by(command: list[str]) -> Measure:
     def measure(prefix: list[str]) -> float:
         if str(prefix) not in copies:
             pipe, words = subprocess.PIPE, [*prefix, *command]
-            started = [subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) for _ in range(3)]
-            copies[str(prefix)] = deque(started)
+            started = [subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) for _ in range(5)]
+            copies[str(prefix)] = deque(running.enter_context(copy) for copy in started)
             for copy in started:
                 ask(copy)
         copies[str(prefix)].rotate()
@@ -87,10 +88,11 @@ def main() -> None:
     options = parser.parse_args()
     calls = str(options.build / "bench/bench_calls")
     culprit = [str(options.build / "bin/culprit"), "run", "--"]
+    running = ExitStack()
     rows = {name: printed_by([calls, name]) for name in ("launch", "record", "create")}
     if options.gpu:
         rows["launch, 8 threads"] = printed_by([calls, "launch", "8", "40"])
-        rows["PyTorch step"] = served_by([sys.executable, str(Path(__file__).with_name("torch_step.py"))])
+        rows["PyTorch step"] = served_by([sys.executable, str(Path(__file__).with_name("torch_step.py"))], running)
     else:
         os.environ["LD_LIBRARY_PATH"] = str(options.build / "simulator")
         rows["start-up"] = duration_of([calls, "record", "1", "1"])
@@ -98,7 +100,8 @@ def main() -> None:
     sanitizer = shutil.which("compute-sanitizer") if options.sanitizer else None
     for name, measure in rows.items():
         if options.only in name:
-            compare(name, measure, culprit, options.rounds * (10 if name == "PyTorch step" else 1), sanitizer)
+            with running:
+                compare(name, measure, culprit, options.rounds * (10 if name == "PyTorch step" else 1), sanitizer)
     if not options.gpu and not options.only:
         bare = peak_mib([calls, "load"])
         print(f"100 million calls on a million live events add {peak_mib([*culprit, calls, 'load']) - bare:.0f} MiB")

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-LIBRARIES = ["-lcuda", "-lcublas", "-lcufft", "-lcurand", "-lcusolver", "-lcusparse"]
+LIBRARIES = ["-lcuda", "-lcublas", "-lcublasLt", "-lcufft", "-lcurand", "-lcusolver", "-lcusparse"]
 BUILDS = {
     "faults": ["faults.cu", "-O1"],
     "faults-O2": ["faults.cu", "-O2", "-Xcompiler", "-fno-optimize-sibling-calls"],

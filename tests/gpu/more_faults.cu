@@ -1,4 +1,5 @@
 // The same kinds of mistake as in faults.cu, through other calls. It is built and run in the same way.
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cuda_runtime.h>
@@ -14,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+#include <utility>
 #include <vector>
 
 static bool fixed;
@@ -65,6 +67,51 @@ static void config_holds_destroyed_stream() {
   cudaLaunchConfig_t config{1, 32, 0, new_stream()};
   if (!fixed) cudaStreamDestroy(config.stream);
   cudaLaunchKernelEx(&config, scale, on_device(), 2.0F, 32);  // AT config_holds_destroyed_stream
+  cudaDeviceSynchronize();
+}
+
+// A call that has been made before takes the layer's short way.
+static void stream_destroyed_between_launches() {
+  cudaStream_t stream = new_stream();
+  float* values = on_device();
+  for (int step = 0; step < 10; ++step) {
+    if (step == 9 && !fixed) cudaStreamDestroy(stream);
+    scale<<<1, 32, 0, stream>>>(values, 2, 32);  // AT stream_destroyed_between_launches
+  }
+  cudaDeviceSynchronize();
+}
+
+static void attribute_holds_destroyed_event() {
+  cudaEvent_t started;
+  cudaEventCreateWithFlags(&started, cudaEventDisableTiming);
+  cudaLaunchAttribute attribute{cudaLaunchAttributeLaunchCompletionEvent};
+  attribute.val.launchCompletionEvent = {started, 0};
+  const cudaLaunchConfig_t config{1, 32, 0, new_stream(), &attribute, 1};
+  float* values = on_device();
+  for (int step = 0; step < 10; ++step) {
+    if (step == 9 && !fixed) cudaEventDestroy(started);
+    cudaLaunchKernelEx(&config, scale, values, 2.0F, 32);  // AT attribute_holds_destroyed_event
+  }
+  cudaDeviceSynchronize();
+}
+
+static void product_on_destroyed_stream() {
+  cublasLtHandle_t lt;
+  cublasLtMatmulDesc_t kind;
+  cublasLtMatrixLayout_t shape;
+  cublasLtCreate(&lt);
+  cublasLtMatmulDescCreate(&kind, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  cublasLtMatrixLayoutCreate(&shape, CUDA_R_32F, 64, 64, 64);
+  const float one = 1;
+  float* a = on_device();
+  float* c = on_device();
+  cudaStream_t stream = new_stream();
+  for (int step = 0; step < 3; ++step) {
+    if (step == 2 && !fixed) cudaStreamDestroy(stream);
+    const auto status =
+        cublasLtMatmul(lt, kind, &one, a, shape, a, shape, &one, c, shape, c, shape, nullptr, nullptr, 0, stream);  // AT product_on_destroyed_stream
+    if (fixed && status != CUBLAS_STATUS_SUCCESS) abort();
+  }
   cudaDeviceSynchronize();
 }
 
@@ -363,6 +410,19 @@ static void stale_stream_after_legal_patterns() {
   cudaStreamQuery(stream);  // AT stale_stream_after_legal_patterns
 }
 
+// It is destroyed after the runtime, which starts later.
+static struct Cache {
+  ~Cache() {
+    if (block != nullptr) cudaFree(block);  // AT global_destructor_frees
+  }
+  float* block = nullptr;
+} cache;
+
+static void global_destructor_frees() {
+  cache.block = on_device();
+  if (fixed) cudaFree(std::exchange(cache.block, nullptr));
+}
+
 #define CASE(name, cause) {#name, cause, name}
 static const struct {
   const char* name;
@@ -371,6 +431,9 @@ static const struct {
 } kCases[] = {
     CASE(wait_on_destroyed_event, "stale-handle"),
     CASE(config_holds_destroyed_stream, "stale-handle"),
+    CASE(stream_destroyed_between_launches, "stale-handle"),
+    CASE(attribute_holds_destroyed_event, "stale-handle"),
+    CASE(product_on_destroyed_stream, "stale-handle"),
     CASE(pool_after_destroy, "stale-handle"),
     CASE(array_after_free, "stale-handle"),
     CASE(node_of_destroyed_graph, "stale-handle"),
@@ -400,6 +463,7 @@ static const struct {
     CASE(stream_destroyed_during_wait, "data-race"),
     CASE(copy_in_forked_child, "fork-after-init"),
     CASE(atexit_handler_frees, "exit-order"),
+    CASE(global_destructor_frees, "exit-order"),
     CASE(thread_local_after_reset, "exit-order"),
 };
 
