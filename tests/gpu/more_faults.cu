@@ -106,12 +106,12 @@ static void product_on_destroyed_stream() {
   float* a = on_device();
   float* c = on_device();
   cudaStream_t stream = new_stream();
+  cublasStatus_t status{};
   for (int step = 0; step < 3; ++step) {
     if (step == 2 && !fixed) cudaStreamDestroy(stream);
-    const auto status =
-        cublasLtMatmul(lt, kind, &one, a, shape, a, shape, &one, c, shape, c, shape, nullptr, nullptr, 0, stream);  // AT product_on_destroyed_stream
-    if (fixed && status != CUBLAS_STATUS_SUCCESS) abort();
+    status = cublasLtMatmul(lt, kind, &one, a, shape, a, shape, &one, c, shape, c, shape, nullptr, nullptr, 0, stream);  // AT product_on_destroyed_stream
   }
+  if (fixed && status != CUBLAS_STATUS_SUCCESS) abort();
   cudaDeviceSynchronize();
 }
 

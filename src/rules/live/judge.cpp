@@ -108,13 +108,14 @@ Findings judge_crash(const Activity& activity, Findings& earlier) {
 }
 
 // One mistake shows in several calls: those that a library makes for one line, and all of a forked child's.
-Finding* original_of(const Finding& finding, Findings& earlier) {
+Finding* original_of(const Finding& finding, Findings& earlier, bool is_for_library) {
   const auto original = std::ranges::find_if(earlier, [&](const Finding& other) {
     const bool same_line = finding.location && other.location && finding.location->line > 0 &&
                            finding.location->line == other.location->line &&
                            finding.location->file == other.location->file;
     return other.cause == finding.cause && other.severity <= finding.severity &&
-           (finding.cause == Cause::ForkAfterInit || (same_line && other.message != finding.message));
+           (finding.cause == Cause::ForkAfterInit ||
+            (same_line && (is_for_library || other.message != finding.message)));
   });
   return original != earlier.end() ? &*original : nullptr;
 }
@@ -129,7 +130,7 @@ Findings judge(const Activity& activity, Findings surroundings) {
     if (!verdict) verdict = first_verdict(kLeftInCall, activity, call);
     if (!verdict) continue;
     locate(*verdict);
-    if (original_of(*verdict, findings) == nullptr) findings.push_back(std::move(*verdict));
+    if (original_of(*verdict, findings, !call.library_call.empty()) == nullptr) findings.push_back(std::move(*verdict));
   }
   if (const std::optional<Crash>& crash = activity.process.crash) {
     Findings causes = judge_crash(activity, findings);
@@ -141,10 +142,11 @@ Findings judge(const Activity& activity, Findings surroundings) {
       });
       if (causes.empty()) note_death(*error, *crash);
     }
+    const Call* crashed = crashed_call(activity);
     for (Finding& cause : causes) {
       locate(cause);
       cause.phase = crash->phase;
-      Finding* original = original_of(cause, findings);
+      Finding* original = original_of(cause, findings, crashed != nullptr && !crashed->library_call.empty());
       original != nullptr ? note_death(*original, *crash) : findings.push_back(std::move(cause));
     }
   }

@@ -49,6 +49,10 @@ TEST(Stories, ShowAHandleHoweverLateItComesInACall) {
   EXPECT_THAT(products, ::testing::Each(HasSubstr(", stream 0x")));
 }
 
+TEST(Stories, CountALibrarysCallOnceWithTheDriverCallsThatItMakes) {
+  EXPECT_EQ(run_fault("faults", "stream_in_sixteenth_place").report["findings"][0]["count"], 1);
+}
+
 TEST(Stories, SayWhatAPersonNeeds) {
   const std::vector<std::pair<std::string, std::vector<std::string>>> stories = {
       {"event_after_reset",
