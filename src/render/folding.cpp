@@ -21,6 +21,9 @@ bool is_users(const Frame& frame, Origin origin) {
 std::string owner_of(const Frame& frame, Origin origin) {
   static const Pattern kPackage("-packages/([^/]+)");
   if (frame.python) return kPackage.occurs_in(frame.file) ? kPackage.find(frame.file).text(1) : "Python";
+  // A package's many extension modules have long names that say little.
+  static const Pattern kExtension(R"(-packages/([^/]+)/.*\.(cpython-[^/]*|abi3)\.so$)");
+  if (const Match extension = kExtension.find(frame.module)) return extension.text(1);
   if (origin_of_module(frame.module) != Origin::User) return std::string(base_name(frame.module));
   switch (origin) {
     case Origin::Runtime:
@@ -39,7 +42,9 @@ std::string owner_of(const Frame& frame, Origin origin) {
 // The outermost name of a run is the function that the user's code called.
 std::string entry_of(const FrameRun& run) {
   const Frame& outermost = *run.frames.back();
-  const bool is_named = !outermost.function.empty() && outermost.provenance != Provenance::Doubtful;
+  static const Pattern kInterpreter("^_?Py[A-Z_]");
+  const bool is_named = !outermost.function.empty() && outermost.provenance != Provenance::Doubtful &&
+                        !kInterpreter.occurs_in(outermost.function);
   return is_named ? shortened(source_name(bare_name(outermost.function)), kLongestFoldedName) : "";
 }
 

@@ -85,12 +85,16 @@ void print_finding(Screen& screen, const Report& report, const Finding& finding,
 }
 
 void print_findings(Screen& screen, const Report& report) {
-  const size_t full = shown(screen, report.findings.size(), kFullFindings);
+  const auto is_full = [&](size_t i) {
+    // Correct programs earn notes for what their frameworks do, on every run.
+    const bool is_routine = report.command == Command::Run && report.findings[i].severity == Severity::Note;
+    return screen.verbose() || (i < kFullFindings && !is_routine);
+  };
   const size_t listed = shown(screen, report.findings.size(), kListed);
   for (size_t i = 0; i < listed; ++i) {
     const Finding& finding = report.findings[i];
-    if (i <= full) screen.gap();
-    if (i < full) {
+    if (is_full(i) || (i > 0 && is_full(i - 1))) screen.gap();
+    if (is_full(i)) {
       print_finding(screen, report, finding, i > 0 ? &report.findings[i - 1] : nullptr);
       continue;
     }

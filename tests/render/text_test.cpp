@@ -41,6 +41,23 @@ TEST(Text, AFrameworksDeepAllocationStackNamesItsLibraries) {
               HasSubstr("... 32 frames in libcudart.so.13, libtorch_cuda.so\n"));
 }
 
+TEST(Text, ExtensionModulesFoldIntoTheirPackage) {
+  const Stack stack = {{.module = "/env/site-packages/cupy/cuda/function.cpython-312-x86_64-linux-gnu.so"},
+                       {.module = "/env/site-packages/cupy/_core/_kernel.abi3.so"},
+                       {.function = "PyNumber_InPlaceAdd", .module = "/usr/bin/python3.12"},
+                       {.function = "step", .file = "train.py", .line = 7, .python = true}};
+  EXPECT_THAT(render_text({.findings = {{.sites = {{.stack = stack}}}}}),
+              HasSubstr("... 3 frames in cupy, python3.12\n"));
+}
+
+TEST(Text, ANoteOfARunIsBrief) {
+  Report report = sample("run");
+  report.findings.resize(1);
+  report.findings[0].severity = Severity::Note;
+  EXPECT_THAT(render_text(report), ::testing::AllOf(HasSubstr("To suppress"), Not(HasSubstr("142 |"))));
+  EXPECT_THAT(render_text(report, {.verbose = true}), HasSubstr("142 |"));
+}
+
 TEST(Text, TheLayerNeverShows) {
   EXPECT_THAT(render_text(sample("run"), {.verbose = true}), Not(HasSubstr("libculprit")));
 }

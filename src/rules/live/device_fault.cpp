@@ -66,6 +66,9 @@ Verdict device_fault(const Activity& activity, const Call& call) {
     std::swap(finding.sites[0].role, finding.sites[1].role);
     finding.sites[1].label = "the error was met by " + finding.sites[1].label;
     finding.evidence.emplace_back("It is the only launch since the last successful synchronisation.");
+  } else if (is_sole && finding.sites.size() == 2 && std::ranges::any_of(call.at.stack, &Frame::python)) {
+    finding.evidence.emplace_back(
+        "This Python line only met the error. With CUDA_LAUNCH_BLOCKING=1, culprit gives the line of the launch.");
   } else if (launches.size() > 1) {
     finding.evidence.push_back(
         strfmt("{}{} launches at different places were not yet synchronised, and any of them may have failed. "

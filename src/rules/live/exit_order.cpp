@@ -1,10 +1,21 @@
 // A stale handle that is used during exit is reported by stale_handle.cpp, under this cause.
 #include <algorithm>
 
+#include "base/pattern.h"
 #include "rules/live/blame.h"
 #include "rules/live/outside_main.h"
 
 namespace culprit::live {
+namespace {
+
+// A static runtime in a stripped framework has no name to be known by, but it ends in its own way.
+bool seems_runtimes_shutdown(const Call& call) {
+  static const Pattern kLastCalls("cu(LibraryUnload|ModuleUnload|DevicePrimaryCtxRelease)(_v2)?");
+  return call.outcome != Call::Outcome::Crashed && kLastCalls.matches(call.function->name) && !call.at.stack.empty() &&
+         call.at.stack.front().function.empty() && origins_of(call.at.stack).front() == Origin::Framework;
+}
+
+}  // namespace
 
 Verdict exit_order(const Activity& activity, const Call& call) {
   const bool is_worker = activity.exit && activity.exit->thread != call.at.thread;
@@ -15,6 +26,7 @@ Verdict exit_order(const Activity& activity, const Call& call) {
   if (!activity.exit || (call.at.time < activity.exit->time && !outlived_main)) return std::nullopt;
   if (call.function->probe && call.outcome == Call::Outcome::Failed && (only_asks(call) || caller_of(call).direct))
     return std::nullopt;
+  if (seems_runtimes_shutdown(call)) return std::nullopt;
   Call during = call;
   during.at.phase = Phase::Exit;
   Finding finding =

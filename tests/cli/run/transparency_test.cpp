@@ -145,6 +145,27 @@ TEST(Transparency, ASetuidProgramKeepsItsPrivileges) {
   EXPECT_THAT(outcome.err, HasSubstr("id is setuid"));
 }
 
+TEST(Transparency, AFrameworksCallDuringExitIsANoteAndItsStaticRuntimesIsNothing) {
+  if (!is_installed("python3")) GTEST_SKIP() << "python3 is not installed";
+  const ScopedFolder folder;
+  std::filesystem::create_directories(folder / "site-packages");
+  std::filesystem::copy(CULPRIT_BUILD_DIR "/simulator/libcudart.so.13", folder / "site-packages/runtime.so");
+  std::filesystem::copy(kPrograms + "libplugin.so", folder / "site-packages/pool.so");
+  const auto findings = [&](const std::string& rest) {
+    const std::string start =
+        "import ctypes, sys\nload = lambda name: ctypes.CDLL(sys.path[0] + '/site-packages/' + name)\n";
+    const Outcome outcome =
+        run_simulated({"python3", folder.write("script.py", start + "load('runtime.so').cudaSetDevice(0)\n" + rest)});
+    EXPECT_GT(outcome.report["coverage"]["driver_calls"], 0);
+    return outcome.report["findings"];
+  };
+  EXPECT_THAT(findings(""), IsEmpty());
+  const nlohmann::json notes = findings("load('pool.so').plugin_stream()\n");
+  ASSERT_EQ(notes.size(), 1);
+  EXPECT_EQ(notes[0]["severity"], "note");
+  EXPECT_EQ(notes[0]["message"], "pool.so calls CUDA during exit");
+}
+
 TEST(Transparency, PythonLinesAreTheLocation) {
   if (!is_installed("python3")) GTEST_SKIP() << "python3 is not installed";
   const ScopedFolder folder;
@@ -159,6 +180,21 @@ TEST(Transparency, PythonLinesAreTheLocation) {
   EXPECT_EQ(first_finding("cuda.cudaEventCreate(byref(held))\nCDLL('libcuda.so.1').cuEventDestroy_v2(held)\ncuda."
                           "cudaEventRecord(held, None)\n"),
             "stale-handle script.py:6");
+}
+
+TEST(Transparency, APythonLineThatOnlyMetAKernelsFailureSaysSo) {
+  if (!is_installed("python3")) GTEST_SKIP() << "python3 is not installed";
+  const ScopedFolder folder;
+  const Outcome outcome = run_simulated({"python3", folder.write("script.py", R"(from ctypes import *
+CDLL('libcudart.so.13').cudaSetDevice(0)
+cuda, module, kernel = CDLL('libcuda.so.1'), c_void_p(), c_void_p()
+cuda.cuModuleLoadData(byref(module), b'')
+cuda.cuModuleGetFunction(byref(kernel), module, b'failing')
+cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, (c_char_p * 2)(b'a', b'b'), None)
+cuda.cuCtxSynchronize()
+)")});
+  EXPECT_EQ(place_of(outcome.report["findings"].at(0)), "script.py:7");
+  EXPECT_THAT(outcome.err, HasSubstr("With CUDA_LAUNCH_BLOCKING=1, culprit gives the line of the launch"));
 }
 
 }  // namespace
