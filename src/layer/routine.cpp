@@ -75,9 +75,11 @@ uint64_t dispatch_routine(const Hook& hook, const Frame& caller, const Registers
       thread.failed_function == hook.outline.id || inside_main == 0) [[unlikely]] {
     return go_the_long_way(hook, caller, registers);
   }
-  std::array<uint64_t, kWords> words;
+  // Every register goes on, in case another release of the library has given the function a parameter more.
+  constexpr size_t kPassed = std::max<size_t>(kWords, api::kRegisterWords);
+  std::array<uint64_t, kPassed> words;
 #pragma GCC unroll 40
-  for (size_t i = 0; i < kWords; ++i) words[i] = word_of(i, caller, registers);
+  for (size_t i = 0; i < kPassed; ++i) words[i] = word_of(i, caller, registers);
   Call call(hook, words.data(), caller, kRoutine == Routine::Record ? next_tick() : journal::now());
   // Reports show only the handles of a library's call.
   constexpr size_t kKeptWords = kInDriver ? kWords : 1;
@@ -95,8 +97,8 @@ uint64_t dispatch_routine(const Hook& hook, const Frame& caller, const Registers
     call.write(call.log.library_call, kKeptWords);
   }
   depth = 1;
-  const uint64_t answer = api::is_launch(kRoutine) ? forward<kWords, 0>(hook, words.data(), {})
-                                                   : forward<kWords>(hook, words.data(), registers.floats);
+  const uint64_t answer = api::is_launch(kRoutine) ? forward<kPassed, 0>(hook, words.data(), {})
+                                                   : forward<kPassed>(hook, words.data(), registers.floats);
   // A callback has forked, and this is the child.
   if (depth == 0) [[unlikely]] {
     return answer;

@@ -1,5 +1,7 @@
 culprit_test(journal layer_headers)
-target_sources(layer_test PRIVATE frames.cpp ${PROJECT_SOURCE_DIR}/src/layer/stack.cpp ${PROJECT_SOURCE_DIR}/src/layer/unwind_rule.cpp)
+set(parts depot.cpp stack.cpp stack_cache.cpp unwind_rule.cpp)
+list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/layer/)
+target_sources(layer_test PRIVATE frames.cpp ${parts})
 set_source_files_properties(frames.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-optimize-sibling-calls" SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(layer_test PRIVATE CULPRIT_BUILD_DIR="${PROJECT_BINARY_DIR}" CULPRIT_LAYER_TESTS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(layer_test culprit layer)

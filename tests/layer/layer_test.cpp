@@ -2,9 +2,10 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <set>
 
 #include "journal/journal.h"
-#include "layer/stack.h"
+#include "layer/stack_cache.h"
 #include "support/command.h"
 
 void through_frames_of_every_shape(void (*inside)());
@@ -57,6 +58,46 @@ TEST(Stack, ATrailHoldsForTheSameCallersAndForNoOthers) {
   seen.clear();
   through_frames_of_every_shape(inside);
   EXPECT_EQ(seen, "x==");
+}
+
+// Calls from one place at one depth, through callers that differ. Tests are not optimised, so each has a frame.
+class Captures {
+ public:
+  template <size_t... kCaller>
+  std::vector<uint32_t> through(std::index_sequence<kCaller...> /*callers*/) {
+    std::vector<uint32_t> ids;
+    for (const auto caller : {&Captures::outer<kCaller>...}) ids.push_back((this->*caller)());
+    return ids;
+  }
+
+  uint32_t walks() const { return cache_->walks; }
+
+ private:
+  [[gnu::noinline]] uint32_t innermost() { return capture_stack(*journal_, cache_.get(), calling_frame()); }
+  [[gnu::noinline]] uint32_t inner() { return innermost(); }
+  template <size_t kCaller>
+  [[gnu::noinline]] uint32_t outer() {
+    return inner();
+  }
+
+  std::unique_ptr<journal::Journal, void (*)(void*)> journal_{
+      static_cast<journal::Journal*>(std::calloc(1, sizeof(journal::Journal))), std::free};
+  std::unique_ptr<StackCache> cache_ = std::make_unique<StackCache>();
+};
+
+template <size_t kCallers>
+uint32_t walks_for_ten_rounds() {
+  Captures captures;
+  std::set<std::vector<uint32_t>> rounds;
+  for (int round = 0; round < 10; ++round) rounds.insert(captures.through(std::make_index_sequence<kCallers>()));
+  EXPECT_EQ(rounds.size(), 1);
+  EXPECT_EQ(std::set(rounds.begin()->begin(), rounds.begin()->end()).size(), kCallers);
+  return captures.walks();
+}
+
+TEST(Stack, CallersThatShareAPlaceAreToldApartAndAFewAreWalkedOnce) {
+  EXPECT_EQ(walks_for_ten_rounds<StackCache::kWays>(), StackCache::kWays);
+  EXPECT_GT(walks_for_ten_rounds<StackCache::kWays + 3>(), StackCache::kWays + 3);
 }
 
 TEST(Stack, StopsAtCodeWithoutTables) {
