@@ -120,6 +120,8 @@ int cudaSetDevice(int device);
 int cudaDeviceReset();
 int cudaMalloc(void** pointer, size_t size);
 int cudaFree(void* pointer);
+// Stands for a call that loads a module by the runtime's private ways. It sets `*loading`, and lasts until that is 0.
+int cudaFuncGetAttributes(volatile int* loading);
 int cudaEventCreate(Event* event);
 int cudaEventRecord(Event event, Stream stream);
 

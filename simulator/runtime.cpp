@@ -1,6 +1,7 @@
 // The simulated runtime reaches the driver as the real one does: by dlopen and cuGetProcAddress. It starts the device
 // when a call fails for want of a context, and releases it during exit.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -53,6 +54,11 @@ int cudaFree(void* pointer) {
   Context context = nullptr;
   const int error = call("cuCtxGetCurrent", &context);
   return error != 0 ? error : call_in_context("cuMemFree", pointer);
+}
+
+int cudaFuncGetAttributes(volatile int* loading) {
+  for (*loading = 1; *loading != 0;) usleep(1000);
+  return 0;
 }
 
 int cudaEventCreate(Event* event) { return call_in_context("cuEventCreate", event, 0U); }

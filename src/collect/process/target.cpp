@@ -210,6 +210,13 @@ void Target::count_unguarded(int tid) {
   unguarded_ = std::max(unguarded_, unguarded_allocations(LiveMemory(tid), modules));
 }
 
+// Such a thread may be inside the runtime, which only its stack shows. Each stack delays the exit a little.
+bool Target::is_cut_off_by_exit(const journal::ThreadLog& log) const {
+  constexpr size_t kMostStacks = 64;
+  const journal::Moment& exit = journal_->contents().exit;
+  return exit.time != 0 && log.ended == 0 && log.number != exit.place.get().thread && stacks_.size() < kMostStacks;
+}
+
 bool Target::note_thread_end(int tid, int status) {
   const auto faults = faults_.find(tid);
   const bool is_crash_status = WIFSIGNALED(status) && is_crash_signal(WTERMSIG(status));
@@ -218,9 +225,10 @@ bool Target::note_thread_end(int tid, int status) {
   const journal::ThreadLog* log = log_of(tid);
   const bool is_busy = log != nullptr && call_in_flight(*log) != nullptr;
   const bool is_last_chance = tid == pid_ && (!journal_ || status != 0);
-  if (!surveyed_at_end_ && (may_have_crashed || is_crash_status || is_busy || is_last_chance)) {
+  const bool is_cut_off = log != nullptr && is_cut_off_by_exit(*log);
+  if (!surveyed_at_end_ && (may_have_crashed || is_crash_status || is_busy || is_cut_off || is_last_chance)) {
     survey(tid);
-    surveyed_at_end_ = status != 0;
+    surveyed_at_end_ = status != 0 || is_cut_off;
   }
   if (tid == pid_ && !journal_) note_missing_layer(tid);
   if (tid == pid_) count_unguarded(tid);
@@ -237,7 +245,7 @@ bool Target::note_thread_end(int tid, int status) {
   }
   if (fatal) {
     note_crash(tid, *fatal);
-  } else if (is_crash_status || is_busy) {
+  } else if (is_crash_status || is_busy || is_cut_off) {
     note_thread(tid);
   }
   if (faults != faults_.end()) faults_.erase(faults);

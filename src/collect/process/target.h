@@ -65,6 +65,7 @@ class Target {
   Stack stack_of(const ThreadStack& thread, Detail detail);
   void note_crash(int tid, const Fault& fault);
   bool was_abandoned(int tid, const Fault& fault);
+  bool is_cut_off_by_exit(const journal::ThreadLog& log) const;
   void note_missing_layer(int tid);
   void count_unguarded(int tid);
   void add_calls(Activity& activity);

@@ -80,7 +80,8 @@ void Target::add_journal(Activity& activity) {
   add_calls(activity);
 
   history_->look_at(crash_time_, process.crash ? Detail::Full : Detail::Brief);
-  if (process.crash || !activity.calls.empty()) activity.exit = history_->moment_if_any(journal.exit);
+  if (process.crash || !activity.calls.empty() || !stacks_.empty())
+    activity.exit = history_->moment_if_any(journal.exit);
   if (journal.forked != 0 && (process.crash || !activity.calls.empty())) {
     activity.init = history_->moment_if_any(journal.init);
     activity.fork = history_->moment_if_any(journal.fork);

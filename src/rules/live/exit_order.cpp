@@ -8,6 +8,13 @@
 namespace culprit::live {
 namespace {
 
+constexpr const char* kWorkerMessage = "a thread still uses CUDA while the process exits";
+constexpr const char* kWorkerFix = "Stop and join every thread that uses CUDA before main returns or exit is called.";
+
+Site site_of_exit(const Moment& exit, std::optional<double> before = {}) {
+  return site_of(Site::Role::Related, exit.stack.empty() ? "return from main" : "call of exit", exit, before);
+}
+
 // A static runtime in a stripped framework has no name to be known by, but it ends in its own way.
 bool seems_runtimes_shutdown(const Call& call) {
   static const Pattern kLastCalls("cu(LibraryUnload|ModuleUnload|DevicePrimaryCtxRelease)(_v2)?");
@@ -31,16 +38,35 @@ Verdict exit_order(const Activity& activity, const Call& call) {
   during.at.phase = Phase::Exit;
   Finding finding =
       is_worker
-          ? finding_at(during, Cause::ExitOrder, Certainty::Proven, "a thread still uses CUDA while the process exits",
-                       "Stop and join every thread that uses CUDA before main returns or exit is called.")
+          ? finding_at(during, Cause::ExitOrder, Certainty::Proven, kWorkerMessage, kWorkerFix)
           : finding_at(during, Cause::ExitOrder, Certainty::Proven, "CUDA called during exit",
                        "Release CUDA objects before main returns, or never: the driver frees everything when the "
                        "process ends. Do not call CUDA from an atexit handler, or from the destructor of a static, "
                        "global or thread-local object.");
-  finding.sites.push_back(site_of(Site::Role::Related,
-                                  activity.exit->stack.empty() ? "return from main" : "call of exit", *activity.exit,
-                                  call.at.time));
+  finding.sites.push_back(site_of_exit(*activity.exit, call.at.time));
   return graded_outside_main(activity, during, std::move(finding));
+}
+
+// The runtime loads modules by private ways, and once it has shut down it keeps calls to itself. So a worker can
+// spend all of exit in CUDA without a driver call that shows.
+Verdict worker_in_runtime(const Activity& activity, const Thread& thread) {
+  const std::string api = entered_api(thread.stack);
+  if (!activity.ended || !activity.exit || activity.exit->thread == thread.number || api.empty()) return std::nullopt;
+  const std::vector<Origin> origins = origins_of(thread.stack);
+  const auto running = std::ranges::find_if(origins, [](Origin origin) { return origin != Origin::System; });
+  const auto caller = std::find_if(running, origins.end(),
+                                   [](Origin origin) { return origin == Origin::User || origin == Origin::Framework; });
+  if (!thread.call_in_flight.empty() || caller == origins.end() || *caller != Origin::User || !is_nvidia(*running) ||
+      thread.stack[caller - origins.begin()].function.empty()) {
+    return std::nullopt;
+  }
+  Finding finding{Cause::ExitOrder, Severity::Warning, Certainty::Proven, kWorkerMessage, kWorkerFix};
+  finding.phase = Phase::Exit;
+  finding.sites = {
+      {.label = strfmt("{}, thread {}", api, thread.number), .thread = thread.number, .stack = thread.stack},
+      site_of_exit(*activity.exit)};
+  finding.evidence.emplace_back("The thread was still inside this call when the process ended.");
+  return finding;
 }
 
 Verdict unloaded_code(const Activity& activity, const Crash& crash) {

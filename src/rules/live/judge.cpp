@@ -150,6 +150,14 @@ Findings judge(const Activity& activity, Findings surroundings) {
       original != nullptr ? note_death(*original, *crash) : findings.push_back(std::move(cause));
     }
   }
+  for (const Thread& thread : activity.process.threads) {
+    const bool is_known = std::ranges::any_of(findings, [&](const Finding& finding) {
+      return finding.cause == Cause::ExitOrder && !finding.sites.empty() && finding.sites[0].thread == thread.number;
+    });
+    if (Verdict verdict = is_known || activity.process.crash ? std::nullopt : worker_in_runtime(activity, thread)) {
+      locate(findings.emplace_back(std::move(*verdict)));
+    }
+  }
   append(findings, std::move(surroundings));
   merge_repeats(findings);
   for (Finding& finding : findings) finding.pid = activity.process.identity.pid;

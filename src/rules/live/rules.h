@@ -22,6 +22,9 @@ Verdict bad_host_buffer(const Activity& activity, const Call& call);
 Verdict bad_launch_args(const Activity& activity, const Call& call);
 Verdict device_fault(const Activity& activity, const Call& call);
 
+// About a thread of a process that did not crash.
+Verdict worker_in_runtime(const Activity& activity, const Thread& thread);
+
 // About the crash.
 Verdict device_pointer_on_host(const Activity& activity, const Crash& crash);
 Verdict managed_access(const Activity& activity, const Crash& crash);

@@ -95,6 +95,21 @@ FAULT(worker_blocked_at_exit, "exit-order") {
   fixed ? worker.join() : worker.detach();
 }
 
+// The twin's worker outlives main too, but outside CUDA.
+FAULT(worker_inside_runtime_at_exit, "exit-order") {
+  static volatile int loading = 0;
+  static std::atomic<bool> idle = false;
+  std::thread([] {
+    cudaSetDevice(0);
+    cudaFuncGetAttributes(&loading);  // AT worker_inside_runtime_at_exit
+    idle = true;
+    pause();
+  }).detach();
+  while (loading == 0) std::this_thread::yield();
+  if (fixed) loading = 0;
+  while (fixed && !idle) std::this_thread::yield();
+}
+
 // The runtime has shut down by the time that the call returns, so the worker's later calls never reach the driver.
 template <bool kRoutine>
 static void outlive_main() {
