@@ -29,22 +29,31 @@ bool is_own_business(const Call& call, Kind kind) {
   call.tally = raise_incident(call, Trigger::DeadHandle, journal::kInFlight, &object);
 }
 
-// The call that `log`'s thread is inside, if it takes `object` or runs in it.
-const journal::Record* call_on(const journal::ThreadLog& log, const Object& object, journal::Reference life) {
-  const journal::Record& record = api::is_library_handle(object.kind) ? log.library_call : log.last_call();
-  if (log.ended != 0 || record.result.acquire() != journal::kInFlight) return nullptr;
+// Whether the call takes `object` or runs in it.
+bool uses(const journal::Record& record, const journal::ThreadLog& log, const Object& object, journal::Reference life) {
   const api::Function& function = api::function_by_id(record.at.place.get().function);
-  if (function.probe) return nullptr;
+  // A destruction may still be returning when its address has been handed out again.
+  if (function.probe || function.destroys) return false;
   for (const api::Parameter& input : function.inputs) {
     if (input.steps.empty() && record.words[journal::Record::slot_of(input.word)] == object.value &&
         api::family_of(input.kind) == api::family_of(object.kind)) {
-      return &record;
+      return true;
     }
   }
   const bool does_work = function.launches() || function.copies() ||
                          function.operation == api::Operation::SyncContext ||
                          function.operation == api::Operation::SyncStream;
-  return does_work && log.context.get().index == life.index ? &record : nullptr;
+  return does_work && log.context.get().index == life.index;
+}
+
+// The call that `log`'s thread is inside, if it uses `object`.
+const journal::Record* call_on(const journal::ThreadLog& log, const Object& object, journal::Reference life) {
+  const journal::Record& record = api::is_library_handle(object.kind) ? log.library_call : log.last_call();
+  // The record may be written anew while it is read.
+  const uint64_t time = record.at.time.acquire();
+  const bool is_rival =
+      log.ended == 0 && record.result.acquire() == journal::kInFlight && uses(record, log, object, life);
+  return is_rival && record.at.time == time ? &record : nullptr;
 }
 
 // Any later start would do: what lies below it is only read more slowly.

@@ -67,6 +67,12 @@ TEST(Transparency, TheQuarantineIsBoundedAndEmptiedBeforeAReset) {
   EXPECT_EQ(gaps_of(outcome), "[]");
 }
 
+TEST(Transparency, TheDestructionOfAnEarlierObjectAtTheSameAddressIsNoRace) {
+  const Outcome outcome = run_simulated({"--quarantine", "1", kPrograms + "habits", "destroy_slowly"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.report["findings"], IsEmpty());
+}
+
 TEST(Transparency, EndedThreadsGiveUpTheirLogsAndKeepTheirCount) {
   const auto calls = [](const char* habit) {
     return run_simulated({kPrograms + "habits", habit}).report["coverage"]["driver_calls"].get<int>();

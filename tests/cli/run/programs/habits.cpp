@@ -1,6 +1,7 @@
 // habits NAME: things that correct programs do, which culprit must neither disturb nor report.
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csetjmp>
 #include <csignal>
@@ -64,6 +65,28 @@ int churn() {
   return 0;
 }
 
+// With a quarantine of one. A thread is still inside its destruction of an event when the address has had another life.
+int destroy_slowly() {
+  static std::atomic<int> step = 0;
+  Event events[3] = {};
+  for (Event& event : events) cudaEventCreate(&event);
+  cuEventDestroy_v2(events[0]);
+  std::thread slow([&] {
+    simulateInsideNextCall([] {
+      for (step = 1; step == 1;) std::this_thread::yield();
+    });
+    cuEventDestroy_v2(events[1]);
+  });
+  while (step == 0) std::this_thread::yield();
+  cuEventDestroy_v2(events[2]);
+  Event again = nullptr;
+  cudaEventCreate(&again);
+  std::thread(cuEventDestroy_v2, again).join();
+  step = 2;
+  slow.join();
+  return again == events[1] ? 0 : 1;
+}
+
 int hoard() {
   static void* volatile blocks[1000];
   for (void* volatile& block : blocks) block = std::malloc(16);
@@ -111,6 +134,7 @@ int main(int, char** argv) {
   if (name == "churn") return churn();
   if (name == "use_many_threads") return use_many_threads();
   if (name == "trample_journal") return trample_journal(std::strtoul(argv[2], nullptr, 10));
+  if (name == "destroy_slowly") return destroy_slowly();
   if (name == "hoard") return hoard();
   if (name == "hang") return hang();
   return 0;
