@@ -33,8 +33,9 @@ int pass_arguments() {
   Module module = nullptr;
   void* reference = nullptr;
   BlasLt blas = nullptr;
+  Event event = nullptr;
   errno = EDOM;
-  int errors = cuModuleLoadData(&module, "");
+  int errors = cuModuleLoadData(&module, "") + cudaEventCreate(&event);
   errors += cuModuleGetTexRef(&reference, module, "texture") + cublasLtCreate(&blas);
   errors += cuTensorMapEncodeTiled(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12);
   for (const bool live : {true, false}) {
