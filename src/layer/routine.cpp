@@ -52,6 +52,7 @@ bool is_sound(Call& call) {
   return kRoutine != Routine::Binding || !is_new_binding(call);
 }
 
+// It hands on copies, so that the originals can stay in registers.
 uint64_t go_the_long_way(const Hook& hook, const Frame& caller, const Registers& registers) {
   return dispatch(hook, {caller.pc, caller.stack_pointer, caller.frame_pointer}, registers.copy());
 }

@@ -15,7 +15,8 @@ Site site_of_exit(const Moment& exit, std::optional<double> before = {}) {
   return site_of(Site::Role::Related, exit.stack.empty() ? "return from main" : "call of exit", exit, before);
 }
 
-// A static runtime in a stripped framework has no name to be known by, but it ends in its own way.
+// A static runtime inside a framework has no name to be known by, but it ends in its own way. A framework's frames are
+// seldom named here, so its own calls of these functions pass too.
 bool seems_runtimes_shutdown(const Call& call) {
   static const Pattern kLastCalls("cu(LibraryUnload|ModuleUnload|DevicePrimaryCtxRelease)(_v2)?");
   return call.outcome != Call::Outcome::Crashed && kLastCalls.matches(call.function->name) && !call.at.stack.empty() &&
