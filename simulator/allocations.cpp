@@ -209,8 +209,9 @@ int cuMemGetAddressRange_v2(DevicePointer* start, size_t* size, DevicePointer po
   return *start = reinterpret_cast<DevicePointer>(holder->start), *size = holder->size, 0;
 }
 
-int cuMemCreate(uint64_t* handle, size_t size, const void*, uint64_t) {
+int cuMemCreate(uint64_t* handle, size_t size, const MemoryProperties* properties, uint64_t) {
   if (const int error = enter_context()) return error;
+  if (properties == nullptr) return kInvalidValue;
   const std::scoped_lock lock(driver_lock);
   const auto physical = take_memory(current_context->device, size);
   if (physical == nullptr) return kOutOfMemory;

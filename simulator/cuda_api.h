@@ -59,6 +59,18 @@ struct Copy2d {
   size_t height;
 };
 
+// The start of CUmemAllocationProp.
+struct MemoryProperties {
+  static constexpr unsigned kDevice = 1;
+  static constexpr unsigned kHostNode = 3;
+
+  unsigned type = 1;
+  unsigned handle_types = 0;
+  unsigned location_type = kDevice;
+  int location = 0;
+  uint64_t rest[2] = {};
+};
+
 struct UniqueId {
   char name[128];
 };
@@ -224,8 +236,9 @@ int cuMemHostRegister_v2(void* pointer, size_t size, unsigned flags);
 int cuMemHostUnregister(void* pointer);
 int cuMemHostGetDevicePointer_v2(DevicePointer* device, void* host, unsigned flags);
 int cuMemGetAddressRange_v2(DevicePointer* start, size_t* size, DevicePointer pointer);
-// Physical memory is given back once it is both released and unmapped. The properties are ignored.
-int cuMemCreate(uint64_t* handle, size_t size, const void* properties, uint64_t flags);
+// Physical memory is given back once it is both released and unmapped. The properties must be given, and
+// are ignored.
+int cuMemCreate(uint64_t* handle, size_t size, const MemoryProperties* properties, uint64_t flags);
 int cuMemRelease(uint64_t handle);
 int cuMemAddressReserve(DevicePointer* pointer, size_t size, size_t alignment, DevicePointer wanted, uint64_t flags);
 int cuMemMap(DevicePointer pointer, size_t size, size_t offset, uint64_t handle, uint64_t flags);

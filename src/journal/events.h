@@ -14,34 +14,35 @@ namespace culprit::journal {
 // Each names the struct that follows its Event.
 enum class EventKind : uint8_t {
   None,
-  Launch,             // LaunchData, then the kernel's parameters: see kept_words
-  GraphLaunch,        // HandleData: the executable graph
-  Copy,               // TransferData
-  Memset,             // TransferData
-  HostFunction,       // ValueData
-  WaitValue,          // ValueData
-  WriteValue,         // ValueData
-  Semaphore,          // nothing. Work that may wait for, or signal, something that culprit cannot follow.
-  OtherWork,          // nothing. It counts only for the order that the legacy default stream imposes.
-  Marker,             // MarkerData
-  Record,             // EventData
-  WaitEvent,          // EventData
-  SyncEvent,          // EventData
-  SyncStream,         // nothing
-  SyncContext,        // nothing
-  OrderAll,           // nothing. The call may order all work so far before all that follows.
-  SyncMemops,         // nothing. The program has asked that copies and memsets without a stream wait for the GPU.
-  EndContext,         // nothing
-  Allocate,           // MemoryData
-  Free,               // MemoryData
-  BeginCapture,       // ValueData: the mode
-  EndCapture,         // HandleData: the graph, and the call's result
-  Failure,            // ValueData: the error of a call during a capture
-  Instantiate,        // HandleData: an executable graph, and the graph that it now equals
-  CloneGraph,         // HandleData: likewise
-  EditGraph,          // HandleData; 0 for a graph that is not known
-  DestroyGraph,       // HandleData
-  NewCommunicator,    // CommunicatorData
+  Launch,           // LaunchData, then the kernel's parameters: see kept_words
+  GraphLaunch,      // HandleData: the executable graph
+  Copy,             // TransferData
+  Memset,           // TransferData
+  HostFunction,     // ValueData
+  WaitValue,        // ValueData
+  WriteValue,       // ValueData
+  Semaphore,        // nothing. Work that may wait for, or signal, something that culprit cannot follow.
+  OtherWork,        // nothing. It counts only for the order that the legacy default stream imposes.
+  Marker,           // MarkerData
+  Record,           // EventData
+  WaitEvent,        // EventData
+  SyncEvent,        // EventData
+  SyncStream,       // nothing
+  SyncContext,      // nothing
+  OrderAll,         // nothing. The call may order all work so far before all that follows.
+  SyncMemops,       // nothing. The program has asked that copies and memsets without a stream wait for the GPU.
+  EndContext,       // nothing
+  Allocate,         // MemoryData
+  Free,             // MemoryData
+  Expose,           // MemoryData. The CPU or another process can watch this allocation; for address 0, all of its kind.
+  BeginCapture,     // ValueData: the mode
+  EndCapture,       // HandleData: the graph, and the call's result
+  Failure,          // ValueData: the error of a call during a capture
+  Instantiate,      // HandleData: an executable graph, and the graph that it now equals
+  CloneGraph,       // HandleData: likewise
+  EditGraph,        // HandleData; 0 for a graph that is not known
+  DestroyGraph,     // HandleData
+  NewCommunicator,  // CommunicatorData
   SplitCommunicator,  // CommunicatorData
   Collective,         // CollectiveData
   SendOrReceive,      // CollectiveData

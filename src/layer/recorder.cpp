@@ -63,6 +63,23 @@ void record_memset(const Call& call, bool is_2d) {
                     : TransferData{words[0], pattern, words[2] * unit, 1});
 }
 
+void record_exposure(const Call& call, uint64_t address, api::Kind kind = api::Kind::None) {
+  write_event(call, EventKind::Expose, Event::kSynchronous,
+              journal::MemoryData{address, 0, static_cast<uint64_t>(kind)});
+}
+
+// Whether a pool or a piece of physical memory is plain memory of a GPU. CUmemAllocationProp and CUmemPoolProps begin
+// alike: the type, the kinds of handle, and the location.
+bool is_on_device(const Call& call) {
+  constexpr uint32_t kPinnedType = 1;
+  constexpr uint32_t kDeviceLocation = 1;
+  const auto at = [](uint64_t address) { return OwnMemory().get<uint32_t>(address); };
+  if (call.hook.recording == Recording::GetPool)
+    return static_cast<uint32_t>(call.words[2]) == kPinnedType && at(call.words[1]) == kDeviceLocation;
+  const uint64_t properties = call.words[call.hook.recording == Recording::CreatePool ? 1 : 2];
+  return at(properties) == kPinnedType && at(properties + 8) == kDeviceLocation;
+}
+
 // Its time is that of its return, which is after the free of whatever was at the address.
 void record_allocation(const Call& call) {
   const api::Parameter& first = call.function.parameters.front();
@@ -149,6 +166,19 @@ void record_success(Call& call) {
     case ContextFlags:
     case PointerAttribute:
       if (sets_sync_memops(call)) write_event(call, EventKind::SyncMemops, Event::kSynchronous);
+      return;
+    case ExportBuffer:
+      return record_exposure(call, words[1]);
+    case ShareMapped:
+      return record_exposure(call, 0, api::Kind::Mapped);
+    case SharePooled:
+      return record_exposure(call, 0, api::Kind::Pooled);
+    case CreatePhysical:
+      if (!is_on_device(call)) record_exposure(call, 0, api::Kind::Mapped);
+      return;
+    case CreatePool:
+    case GetPool:
+      if (!is_on_device(call)) record_exposure(call, 0, api::Kind::Pooled);
       return;
     case Record:
     case RecordWithFlags:

@@ -14,6 +14,7 @@ enum class Recording : uint8_t {
   Record, RecordWithFlags, WaitEvent, SyncEvent, Elapsed, SyncStream, SyncContext, EndContext,
   ContextFlags, PointerAttribute,
   Allocate, Free,
+  ExportBuffer, ShareMapped, SharePooled, CreatePhysical, CreatePool, GetPool,
   BeginCapture, EndCapture, AskCapture,
   Instantiate, UpdateExecutable, CloneGraph, EditGraph, EditExecutable, DestroyGraph,
   NewCommunicator, NewScalableCommunicator, SplitCommunicator,

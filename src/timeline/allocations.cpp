@@ -4,11 +4,6 @@
 
 namespace culprit::timeline {
 
-bool Allocation::is_visible_outside() const {
-  using enum api::Kind;
-  return kind == Pinned || kind == Registered || kind == Managed || kind == Ipc;
-}
-
 void Allocations::add(const Event& event, const journal::MemoryData& memory) {
   constexpr size_t kMostAllocations = 1 << 20;
   if (memory.size == 0 || live_.size() >= kMostAllocations) return;
@@ -22,7 +17,20 @@ void Allocations::add(const Event& event, const journal::MemoryData& memory) {
   if (const Allocation* before = live_at(memory.address)) live_.erase(before->start);
   auto next = live_.lower_bound(memory.address);
   while (next != live_.end() && next->first - memory.address < memory.size) next = live_.erase(next);
-  live_[memory.address] = {memory.address, memory.size, kind, event};
+  live_[memory.address] = {.start = memory.address,
+                           .size = memory.size,
+                           .kind = kind,
+                           .allocated = event,
+                           .is_visible_outside = visible_kinds_.contains(kind)};
+}
+
+void Allocations::expose(const journal::MemoryData& memory) {
+  const auto kind = static_cast<api::Kind>(memory.kind);
+  if (memory.address != 0) {
+    if (const Allocation* one = live_at(memory.address)) live_.at(one->start).is_visible_outside = true;
+  } else if (visible_kinds_.insert(kind).second) {
+    for (auto& [start, allocation] : live_) allocation.is_visible_outside |= allocation.kind == kind;
+  }
 }
 
 std::vector<Allocation> Allocations::freed_by(const journal::MemoryData& memory) const {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "timeline/operation.h"
@@ -22,10 +23,9 @@ struct Allocation {
   // the last was freed.
   uint64_t neighbour_size = 0;
   uint64_t neighbour_freed = 0;
+  bool is_visible_outside = false;  // the CPU, or another process, can watch it change
 
   bool contains(uint64_t address) const { return address - start < size; }
-  // The CPU, or another process, can watch it change.
-  bool is_visible_outside() const;
 };
 
 // The sizes of a kernel's parameters, by LaunchData::sizes.
@@ -41,6 +41,7 @@ class Allocations {
   explicit Allocations(ParameterSizes sizes) : read_sizes_(std::move(sizes)) {}
 
   void add(const Event& event, const journal::MemoryData& memory);
+  void expose(const journal::MemoryData& memory);
   // Those that a Free event ends.
   std::vector<Allocation> freed_by(const journal::MemoryData& memory) const;
   void remove(const Allocation& allocation, const Event& event);
@@ -62,6 +63,7 @@ class Allocations {
  private:
   std::map<uint64_t, Allocation> live_;
   std::deque<Allocation> freed_;
+  std::set<api::Kind> visible_kinds_{api::Kind::Pinned, api::Kind::Registered, api::Kind::Managed, api::Kind::Ipc};
   uint64_t free_count_ = 0;
   ParameterSizes read_sizes_;
   mutable std::unordered_map<uint32_t, std::vector<uint16_t>> sizes_;

@@ -172,7 +172,7 @@ void Captures::add_work(Capture& capture, Branch& branch, const Event& event, Wo
     graph.has_outside_order = true;
   for (const uint64_t address : allocations_.pointers_of(operation)) {
     graph.uses.push_back({address, graph.operations.size() - 1});
-    graph.has_outside_order |= allocations_.live_at(address)->is_visible_outside();
+    graph.has_outside_order |= allocations_.live_at(address)->is_visible_outside;
   }
 }
 

@@ -233,7 +233,7 @@ void Races::decide() {
     add_operations(all, &stream, 1, stream.count, allocations_);
     if (all.has_kernel || all.may_set_flag) unsynced.writers.push_back(&stream);
     for (const Allocation* memory : all.by_kernels) {
-      if (memory->is_visible_outside()) unsynced.visible_outside.insert(memory->start);
+      if (memory->is_visible_outside) unsynced.visible_outside.insert(memory->start);
     }
   }
   for (Suspect& suspect : suspects_) {
@@ -243,6 +243,24 @@ void Races::decide() {
     found_.push_back(std::move(suspect.race));
   }
   suspects_.clear();
+}
+
+// A kernel that is ahead of the earlier side may spin until work that is not yet queued sets a flag.
+bool Races::is_due(uint64_t time) const {
+  constexpr uint64_t kMillisecondsOfSpinning = 10'000;
+  if (suspects_.empty()) return false;
+  const uint64_t since = suspects_.front().race.later.event.time;
+  const auto is_behind_kernel = [&](const Suspect& suspect) {
+    const Stream* stream = streams_.find(suspect.earlier.stream);
+    if (stream == nullptr) return false;
+    for (uint64_t number = std::max(stream->finished, stream->dropped()) + 1; number < suspect.earlier.count;
+         ++number) {
+      if (stream->operation(number).is_kernel() || stream->operation(number).graph != nullptr) return true;
+    }
+    return false;
+  };
+  return since < time && (time - since > kMillisecondsOfSpinning * journal::rough_ticks_per_millisecond() ||
+                          std::ranges::none_of(suspects_, is_behind_kernel));
 }
 
 void Races::reconsider_after(uint64_t time) {

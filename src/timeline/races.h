@@ -40,8 +40,8 @@ class Races {
   // An event is written when its call returns, so it can arrive after those of calls that began later. This drops the
   // undecided pairs that one from `time` may have ordered.
   void reconsider_after(uint64_t time);
-  // When the oldest undecided pair was found; 0 if there is none.
-  uint64_t undecided_since() const { return suspects_.empty() ? 0 : suspects_.front().race.later.event.time; }
+  // Whether a pair was found before `time`, and there is no reason to wait for more of the program's calls.
+  bool is_due(uint64_t time) const;
 
   // After events were lost, any order may be missing.
   void stop();

@@ -27,7 +27,7 @@ void Timeline::add_transfer(const Event& event, Words words) {
 
   const Allocation* to = allocations_.live_at(transfer.to);
   const Allocation* from = event.kind == EventKind::Copy ? allocations_.live_at(transfer.from) : to;
-  const auto is_on_host = [](const Allocation* memory) { return memory == nullptr || memory->is_visible_outside(); };
+  const auto is_on_host = [](const Allocation* memory) { return memory == nullptr || memory->is_visible_outside; };
   const bool is_synchronous = (event.flags & Event::kSynchronous) != 0;
   const bool is_host_to_host = event.kind == EventKind::Copy && transfer.from != 0 && to != nullptr &&
                                api::is_pinned(to->kind) && (from == nullptr || api::is_pinned(from->kind));
@@ -161,6 +161,8 @@ void Timeline::dispatch(const Event& event, Words words) {
       return streams_.may_have_queued(event);
     case SyncMemops:
       return add_sync_memops();
+    case Expose:
+      return allocations_.expose(data_in<journal::MemoryData>(words));
     case OrderAll:
       return streams_.signal_all();
     case BeginCapture:
@@ -192,8 +194,8 @@ void Timeline::note_lost_events() {
 }
 
 void Timeline::catch_up(uint64_t time) {
-  if (races_.undecided_since() < time) races_.decide();
   streams_.read_markers(read_cell_);
+  if (races_.is_due(time)) races_.decide();
 }
 
 }  // namespace culprit::timeline

@@ -1150,6 +1150,80 @@ static void order_by_mapped_flag() {
   work.consume();
 }
 
+static void hand_over_by_host_flag(const Handover& work, CUdeviceptr address) {
+  volatile int* flag = (int*)address;
+  *flag = 0;
+  work.produce();
+  raise_flag<<<1, 1, 0, work.producer>>>(flag);
+  poll_until([&] { return *flag == 1; });
+  work.consume();
+}
+
+static void order_by_flag_in_host_pool() {
+  const Handover work;
+  CUmemPoolProps properties = {};
+  properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+  const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemoryPool pool;
+  CUdeviceptr flag;
+  OK(cuMemPoolCreate(&pool, &properties));
+  OK(cuMemPoolSetAccess(pool, &access, 1));
+  OK(cuMemAllocFromPoolAsync(&flag, sizeof(int), pool, work.producer));
+  OK(cuCtxSynchronize());
+  hand_over_by_host_flag(work, flag);
+}
+
+static void order_by_flag_in_host_granule() {
+  const Handover work;
+  Granules granules;
+  granules.properties.location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+  const CUdeviceptr flag = granules.reserve(1);
+  granules.map_and_release(flag, granules.create());
+  const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  OK(cuMemSetAccess(flag, granules.size, &access, 1));
+  hand_over_by_host_flag(work, flag);
+}
+
+// Another process watches the flag, and answers through a socket.
+static void order_by_exported_flag() {
+  int ends[2];
+  OK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
+  CUipcMemHandle handle;
+  char done = 0;
+  const pid_t watcher = fork();
+  close(ends[watcher == 0 ? 0 : 1]);
+  if (watcher == 0) {
+    start_primary();
+    CUdeviceptr flag;
+    EXPECT(read(ends[1], &handle, sizeof handle), sizeof handle);
+    OK(cuIpcOpenMemHandle(&flag, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    poll_until([&] { return value_at(flag) == 1; });
+    OK(cuIpcCloseMemHandle(flag));
+    EXPECT(write(ends[1], &done, 1), 1);
+    _exit(0);
+  }
+  const Handover work;
+  OK(cuIpcGetMemHandle(&handle, work.device_flag));
+  work.produce();
+  raise_flag<<<1, 1, 0, work.producer>>>((int*)work.device_flag);
+  EXPECT(write(ends[0], &handle, sizeof handle), sizeof handle);
+  EXPECT(read(ends[0], &done, 1), 1);
+  work.consume();
+  EXPECT(waitpid(watcher, nullptr, 0), watcher);
+}
+
+// The consumer is queued first, and the kernel that releases it only a second after the producer's memset.
+static void order_by_late_flag() {
+  const Handover work;
+  wait_for<<<1, 1, 0, work.consumer>>>((int*)work.device_flag);
+  OK(cuMemcpyDtoDAsync(work.copy, work.buffer, kPage, work.consumer));
+  OK(cuMemsetD32Async(work.buffer, 7, kPage / sizeof(int), work.producer));
+  sleep(1);
+  raise_flag<<<1, 1, 0, work.producer>>>((int*)work.device_flag);
+  EXPECT(value_at(work.copy), 7);
+}
+
 // The flag is the target of an asynchronous copy.
 static void order_by_copied_flag() {
   const Handover work;
@@ -1402,6 +1476,10 @@ int main(int argc, char** argv) {
       CASE(order_by_batched_values),
       CASE(order_by_spinning_kernel),
       CASE(order_by_mapped_flag),
+      CASE(order_by_flag_in_host_pool),
+      CASE(order_by_flag_in_host_granule),
+      CASE(order_by_exported_flag),
+      CASE(order_by_late_flag),
       CASE(order_by_copied_flag),
       CASE(order_by_host_function),
       CASE(order_by_host_function_and_wait),

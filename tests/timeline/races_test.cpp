@@ -261,6 +261,47 @@ TEST(Races, AConsumerThatIsQueuedFirstMayWaitForAFlag) {
   EXPECT_THAT(script.races(), IsEmpty());
 }
 
+TEST(Races, AConsumerMayWaitForSecondsUntilItsFlagIsSet) {
+  for (const bool has_kernel : {true, false}) {
+    Script script;
+    const uint64_t buffer = script.allocate();
+    if (has_kernel) script.launch(kB, {script.allocate()});
+    script.copy(kB, script.allocate(), buffer);
+    script.fill(kA, buffer);
+    const auto found_after = [&](uint64_t seconds) {
+      script.timeline.catch_up(script.time + seconds * 1000 * journal::rough_ticks_per_millisecond());
+      return script.timeline.races().found().size();
+    };
+    EXPECT_EQ(found_after(5), has_kernel ? 0U : 1U);
+    EXPECT_EQ(found_after(15), 1U);
+  }
+}
+
+TEST(Races, AFlagMayBeInMemoryThatIsSharedOrOnTheHost) {
+  const auto expose = [](Script& s, uint64_t address, api::Kind kind) {
+    s.add(EventKind::Expose, kLegacy, journal::MemoryData{address, 0, static_cast<uint64_t>(kind)});
+  };
+  for (const bool is_the_flag : {true, false}) {
+    const auto exported = [&](Script& s) {
+      const uint64_t flag = s.allocate();
+      expose(s, is_the_flag ? flag : s.allocate(), api::Kind::None);
+      s.launch(kA, {flag});
+    };
+    const auto mapped_before = [&](Script& s) {
+      const uint64_t flag = s.allocate(api::Kind::Mapped);
+      expose(s, 0, is_the_flag ? api::Kind::Mapped : api::Kind::Pooled);
+      s.launch(kA, {flag});
+    };
+    const auto pooled_after = [&](Script& s) {
+      expose(s, 0, is_the_flag ? api::Kind::Pooled : api::Kind::Mapped);
+      s.launch(kA, {s.allocate(api::Kind::Pooled)});
+    };
+    EXPECT_EQ(races_despite(exported), !is_the_flag);
+    EXPECT_EQ(races_despite(mapped_before), !is_the_flag);
+    EXPECT_EQ(races_despite(pooled_after), !is_the_flag);
+  }
+}
+
 TEST(Races, EqualWritesAndKernelsThatShareAPointerAreSilent) {
   Script script;
   const uint64_t buffer = script.allocate();

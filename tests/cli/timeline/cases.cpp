@@ -95,6 +95,22 @@ void buffer_lacks_sync_memops() {
   check(cuCtxSynchronize());
 }
 
+// In the twin, the host can see what the kernel writes, and so may have waited for it.
+void flag_is_out_of_reach() {
+  const MemoryProperties properties{.location_type = fixed ? MemoryProperties::kHostNode : MemoryProperties::kDevice};
+  const DevicePointer buffer = new_buffer();
+  DevicePointer flag = 0;
+  uint64_t physical = 0;
+  check(cuMemAddressReserve(&flag, kSize, 0, 0, 0));
+  check(cuMemCreate(&physical, kSize, &properties, 0));
+  check(cuMemMap(flag, kSize, 0, physical, 0));
+  Stream producer = new_stream();
+  cuMemsetD8Async(buffer, 7, kSize, producer);
+  LAUNCH(kernel_named("scale"), producer, flag, 0);
+  cuMemsetD8Async(buffer, 1, kSize, new_stream());  // AT flag_is_out_of_reach
+  check(cuCtxSynchronize());
+}
+
 // In the twin, the event is recorded by a thread that has made no call since before the other's memset.
 void threads_share_default_stream_handle() {
   const DevicePointer buffer = new_buffer();
@@ -228,13 +244,13 @@ int main(int argc, char** argv) {
     #name, name    \
   }
   const std::map<std::string, std::function<void()>> cases = {
-      CASE(copy_overtakes_memset),   CASE(threads_share_default_stream_handle),
-      CASE(freed_on_other_stream),   CASE(graph_outlives_buffer),
-      CASE(wait_in_capture),         CASE(other_thread_allocates_in_capture),
-      CASE(fork_never_joined),       CASE(one_line_of_many_faults),
-      CASE(queue_nearly_full),       CASE(race_then_killed),
-      CASE(supervisor_stopped),      CASE(context_lacks_sync_memops),
-      CASE(buffer_lacks_sync_memops)};
+      CASE(copy_overtakes_memset),    CASE(threads_share_default_stream_handle),
+      CASE(freed_on_other_stream),    CASE(graph_outlives_buffer),
+      CASE(wait_in_capture),          CASE(other_thread_allocates_in_capture),
+      CASE(fork_never_joined),        CASE(one_line_of_many_faults),
+      CASE(queue_nearly_full),        CASE(race_then_killed),
+      CASE(supervisor_stopped),       CASE(context_lacks_sync_memops),
+      CASE(buffer_lacks_sync_memops), CASE(flag_is_out_of_reach)};
   const auto found = argc > 1 ? cases.find(argv[1]) : cases.end();
   if (found == cases.end()) return 2;
   fixed = argc > 2;

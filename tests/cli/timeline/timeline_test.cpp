@@ -29,6 +29,7 @@ TEST(Timeline, EachMistakeGivesOneFindingAtItsLineAndItsTwinNone) {
                                     {"threads_share_default_stream_handle", "stream-race"},
                                     {"context_lacks_sync_memops", "stream-race"},
                                     {"buffer_lacks_sync_memops", "stream-race"},
+                                    {"flag_is_out_of_reach", "stream-race"},
                                     {"freed_on_other_stream", "stream-race"},
                                     {"graph_outlives_buffer", "stream-race"},
                                     {"wait_in_capture", "capture-violation"},

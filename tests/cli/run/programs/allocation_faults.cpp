@@ -6,6 +6,7 @@
 namespace {
 
 constexpr size_t kGiB = size_t{1} << 30;
+constexpr MemoryProperties kOnDevice;
 
 void check(int error) {
   if (error != 0) std::exit(1);
@@ -45,7 +46,7 @@ FAULT(mapped_chunks_never_unmapped, "out-of-memory") {
   cuMemAddressReserve(&start, 100 * kGiB, 0, 0, 0);
   for (size_t offset = 0; offset < 100 * kGiB; offset += kGiB) {
     uint64_t chunk = 0;
-    check(cuMemCreate(&chunk, kGiB, nullptr, 0));
+    check(cuMemCreate(&chunk, kGiB, &kOnDevice, 0));
     cuMemMap(start + offset, kGiB, 0, chunk, 0);  // AT mapped_chunks_never_unmapped
     cuMemRelease(chunk);
     if (fixed) cuMemUnmap(start + offset, kGiB);
@@ -58,7 +59,7 @@ FAULT(leak_after_a_range_was_unmapped_at_once, "out-of-memory") {
   cuMemAddressReserve(&start, kRange, 0, 0, 0);
   for (size_t offset = 0; offset < kRange; offset += kGiB) {
     uint64_t chunk = 0;
-    check(cuMemCreate(&chunk, kGiB, nullptr, 0) + cuMemMap(start + offset, kGiB, 0, chunk, 0) + cuMemRelease(chunk));
+    check(cuMemCreate(&chunk, kGiB, &kOnDevice, 0) + cuMemMap(start + offset, kGiB, 0, chunk, 0) + cuMemRelease(chunk));
   }
   check(cuMemUnmap(start, kRange));
   DevicePointer frame = 0;
