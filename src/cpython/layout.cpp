@@ -57,9 +57,15 @@ std::optional<PythonLayout> python_layout(int minor, std::span<const uint64_t, k
   if (layout.free_threaded) {
     constexpr uint64_t kLongerHeader = 16;
     layout.object_type += kLongerHeader;
+    layout.object_size += kLongerHeader;
     layout.type_name += kLongerHeader;
     layout.type_dealloc += kLongerHeader;
   }
+  // No table has these, but their neighbours are known.
+  constexpr uint64_t kToEndOfBlockStack = 256;
+  layout.localsplus = minor <= 10 ? layout.instruction + kToEndOfBlockStack : (layout.entry_mark | 7) + 1;
+  layout.variable_count = minor <= 10 ? layout.first_line - 12 : layout.first_line + 4;
+  if (minor >= 11) layout.stack_size = layout.first_line - 4;
   if (minor == 11) layout.frame_in_cframe = 8;
   if (minor == 12) layout.frame_in_cframe = 0;
   return layout;

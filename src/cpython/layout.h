@@ -26,15 +26,20 @@ struct PythonLayout {
   uint64_t instruction = 0;  // an index, or from 3.11 a pointer
   uint64_t entry_mark = 0;   // `is_entry` in 3.11, then `owner`
   uint64_t tlbc_index = 0;
+  uint64_t localsplus = 0;  // its variables, and then its stack of values
 
   uint64_t filename = 0;  // PyCodeObject
   uint64_t name = 0;
   uint64_t first_line = 0;
   uint64_t line_table = 0;
+  uint64_t variable_count = 0;  // `co_nlocals`, or from 3.11 `co_nlocalsplus`
+  uint64_t stack_size = 0;      // from 3.11
   uint64_t bytecode = 0;
   uint64_t tlbc = 0;  // 0 unless each thread has its own copy of the bytecode
 
   uint64_t object_type = 8;  // PyObject
+
+  uint64_t object_size = 16;  // PyVarObject
 
   uint64_t type_name = 24;  // PyTypeObject
   uint64_t type_dealloc = 48;

@@ -17,13 +17,11 @@ struct Slots {
 };
 
 Slots slots_of(const Memory& memory, const PythonLayout& layout, Address frame) {
-  const Address first_line = Address{PythonObjectReader(memory, layout).code_of(frame.value)} + layout.first_line;
+  const Address code{PythonObjectReader(memory, layout).code_of(frame.value)};
   const auto number_at = [&](Address address) -> uint64_t { return memory.get<uint32_t>(address).value_or(0); };
-  // The block stack lies between f_lasti and the slots, which ob_size counts. co_nlocals is 3 fields before the line.
-  if (layout.minor <= 10) return {frame + layout.instruction + 256, number_at(first_line - 12), number_at(frame + 16)};
-  // The slots follow the word that holds the mark. The line lies between co_stacksize and co_nlocalsplus.
-  const uint64_t variables = number_at(first_line + 4);
-  return {frame + (layout.entry_mark | 7) + 1, variables, variables + number_at(first_line - 4)};
+  const uint64_t variables = number_at(code + layout.variable_count);
+  return {frame + layout.localsplus, variables,
+          layout.minor <= 10 ? number_at(frame + layout.object_size) : variables + number_at(code + layout.stack_size)};
 }
 
 // An iterator changes in place, and a counter's next value often gets an earlier one's address. Other objects are left
