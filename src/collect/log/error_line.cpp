@@ -89,12 +89,13 @@ const std::string& cuda_error_trigger() {
 
 void read_error_line(const Pattern& phrases, Transcript& out) {
   static const Pattern kCudaError(cuda_error_trigger());
-  static const Pattern kSuccess(R"((rror|ailure):? \(?(no error|0\b|cudaSuccess)|Unable to register cu\w+ factory)");
+  static const Pattern kHarmless(
+      R"((rror|ailure):? \(?(no error|0\b|cudaSuccess)|Unable to register cu\w+ factory|Plan failed with a cudnnException: .*STATUS_NOT_SUPPORTED)");
   static const Pattern kCausedBy("^[cC]aused by:");
   const Line& line = out.line();
   const std::string_view text = line.text;
   const size_t start = phrases.position_in(text);
-  if (start == std::string_view::npos || kSuccess.occurs_in(text)) return;
+  if (start == std::string_view::npos || kHarmless.occurs_in(text)) return;
   const bool is_cuda_error = kCudaError.occurs_in(text);
   Author author = line.logged ? Author::Program : seeming_author(text.substr(0, start), text.substr(start));
   if (seems_source_code(line)) author = Author::Guesser;

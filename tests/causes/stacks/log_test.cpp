@@ -161,6 +161,7 @@ TEST(Text, WhatAProgramGetsOverIsNoError) {
       "WARNING[XFORMERS]: xFormers can't load C++/CUDA extensions. xFormers was built for:",
       "[TRT] [W] Requested amount of GPU memory (4096 bytes) could not be allocated.",
       "[TRT] [W] Tactic Device request: 720MB Available: 650MB. Device memory is insufficient to use tactic.",
+      "a.py:4: UserWarning: Plan failed with a cudnnException: cudnn_status: CUDNN_STATUS_NOT_SUPPORTED",
       "ggml_cuda_host_malloc: failed to allocate 512.00 MiB of pinned memory: out of memory",
       "INFO 05-04 14:43:24 a.py:98] CUDA graphs can take additional memory. If you are running out of memory, use "
       "less."};
