@@ -1,6 +1,7 @@
 #include "api/errors.h"
 
 #include <algorithm>
+#include <array>
 
 namespace culprit::api {
 namespace {
@@ -156,6 +157,15 @@ std::span<const ErrorInfo> all_errors() { return kErrors; }
 const ErrorInfo& error_info(int code) {
   const auto* found = std::ranges::lower_bound(kErrors, code, {}, &ErrorInfo::code);
   return found != std::end(kErrors) && found->code == code ? *found : kUnlisted;
+}
+
+ErrorKind error_kind(int code) {
+  static constexpr auto kKinds = [] {
+    std::array<ErrorKind, std::end(kErrors)[-1].code + 1> kinds{};
+    for (const ErrorInfo& error : kErrors) kinds[error.code] = error.kind;
+    return kinds;
+  }();
+  return static_cast<size_t>(code) < kKinds.size() ? kKinds[code] : Other;
 }
 
 }  // namespace culprit::api

@@ -1,6 +1,7 @@
 // The one table of the error codes of the driver and the runtime. `run`, `explain` and `doctor` all read it.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -20,7 +21,7 @@ inline constexpr int kNotPermitted = 800;
 inline constexpr int kCaptureInvalidated = 901;
 inline constexpr int kCaptureUnjoined = 904;
 
-enum class ErrorKind {
+enum class ErrorKind : uint8_t {
   Other,
   Argument,  // the call was refused, and did nothing
   Handle,    // the driver refused a handle, or had no context to use it in
@@ -48,15 +49,18 @@ std::span<const ErrorInfo> all_errors();
 // One with no names for a code that is not in the table.
 const ErrorInfo& error_info(int code);
 
+// For the layer. The table's texts would have to be relocated in every process that loads it.
+ErrorKind error_kind(int code);
+
 inline bool is_device_fault(int code) {
-  const ErrorKind kind = error_info(code).kind;
+  const ErrorKind kind = error_kind(code);
   return kind == ErrorKind::KernelFault || kind == ErrorKind::Hardware;
 }
 
-inline bool is_rejection(int code) { return code == kInvalidValue || error_info(code).kind == ErrorKind::Handle; }
+inline bool is_rejection(int code) { return code == kInvalidValue || error_kind(code) == ErrorKind::Handle; }
 
 inline bool is_set_up_error(int code) {
-  const ErrorKind kind = error_info(code).kind;
+  const ErrorKind kind = error_kind(code);
   return kind == ErrorKind::StartUp || kind == ErrorKind::DeviceCode;
 }
 

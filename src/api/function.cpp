@@ -199,8 +199,9 @@ class Table {
 }  // namespace
 
 std::span<const Function> functions() {
-  // Raw storage keeps the table out of the file and out of start-up.
-  alignas(Table) static std::byte storage[sizeof(Table)];
+  // Raw storage keeps the table out of the file and out of start-up. The layer's variables are laid out by alignment,
+  // so this one does not come between the small ones.
+  alignas(64) static std::byte storage[sizeof(Table)];
   return reinterpret_cast<Table*>(storage)->functions();
 }
 

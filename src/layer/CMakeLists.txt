@@ -18,6 +18,9 @@ function(culprit_layer target)
     "$<$<COMPILE_LANGUAGE:CXX>:-O2;-fno-tree-vectorize;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fasynchronous-unwind-tables>"
     -ftls-model=initial-exec -U_GLIBCXX_ASSERTIONS ${ARGN})
   target_link_options(${target} PRIVATE -static-libgcc LINKER:-z,defs,-z,now,--as-needed,--exclude-libs,ALL ${ARGN})
+  # Every subprocess pays for each page that loading touches. So unused tables go, and small variables share a page.
+  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
+  target_link_options(${target} PRIVATE LINKER:--gc-sections,--sort-section=alignment)
   target_link_libraries(${target} PRIVATE layer_headers culprit_warnings ${CMAKE_DL_LIBS} Threads::Threads)
 endfunction()
 # CMake adds libstdc++ to whatever has C++ sources.

@@ -88,7 +88,7 @@ void show_incident(Call& call, journal::Trigger trigger, int32_t result, int32_t
   journal::Incident& incident = call.log.incident;
   call.journal.tallies[tally].result = result;
   if (call.journal.forked == 0) refresh_context(call);
-  const api::ErrorKind kind = api::error_info(result).kind;
+  const api::ErrorKind kind = api::error_kind(result);
   const bool may_break_limit = call.function.works && call.journal.forked == 0 &&
                                (kind == api::ErrorKind::Argument || kind == api::ErrorKind::OutOfMemory);
   incident.limits =

@@ -10,7 +10,7 @@ namespace {
 
 using journal::MarkerPages;
 
-std::array<MarkerPage, MarkerPages::kPages> marker_pages;
+constinit std::array<MarkerPage, MarkerPages::kPages> marker_pages{};
 
 template <typename... Words>
 bool call_driver(uint64_t function, Words... words) {

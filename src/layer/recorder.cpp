@@ -217,7 +217,7 @@ void record_success(Call& call) {
 
 void record_capture_end(Call& call, int32_t result) {
   constexpr int32_t kUnmatched = 903;
-  const bool has_ended = result == api::kSuccess || api::error_info(result).kind == api::ErrorKind::Capture;
+  const bool has_ended = result == api::kSuccess || api::error_kind(result) == api::ErrorKind::Capture;
   if (!has_ended) return;
   if (result != kUnmatched && call.journal.captures != 0) call.journal.captures.add(-1);
   call.capture();
@@ -250,7 +250,7 @@ void record_after(Call& call, int32_t result) {
   if (recording == BeginCapture) call.journal.captures.add(-1);
   // To ask about a capture never breaks it.
   if (call.journal.captures == 0 || !call.function.in_driver || result == api::kNotReady || recording == AskCapture ||
-      (call.function.probe && api::error_info(result).kind != api::ErrorKind::Capture)) {
+      (call.function.probe && api::error_kind(result) != api::ErrorKind::Capture)) {
     return;
   }
   call.capture();

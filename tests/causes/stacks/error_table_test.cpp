@@ -43,6 +43,10 @@ Findings explain_on(const api::ErrorInfo& info) {
   return judge(reader.finish().incidents.at(0), built_in_knowledge()).findings;
 }
 
+TEST(ErrorTable, TheLayerSeesTheSameKinds) {
+  for (int code = -2; code < 1100; ++code) EXPECT_EQ(api::error_kind(code), api::error_info(code).kind) << code;
+}
+
 TEST(ErrorTable, EveryCommandGivesItsCauseForAnErrorOfCuInit) {
   constexpr int kNotSupported = 801;
   for (const api::ErrorInfo& info : api::all_errors()) {
