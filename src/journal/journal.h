@@ -138,6 +138,7 @@ struct Tally {
 
 struct alignas(128) ThreadLog {
   static constexpr unsigned kCalls = 64;
+  static constexpr unsigned kHandleBits = 8;
 
   Shared<int32_t> tid;
   Shared<uint16_t> number;  // 1 for the main thread, then in the order of first calls
@@ -152,6 +153,7 @@ struct alignas(128) ThreadLog {
   uint32_t event_words;  // used in that block
   std::array<Record, kCalls> calls;
   Record library_call;  // the outermost, which its own driver calls may push out of `calls`
+  std::array<uint64_t, 1 << kHandleBits> live_handles;  // see layer/live_handles.h
   Incident incident;
 
   uint64_t driver_calls() const { return call_count - library_call_count; }
@@ -215,9 +217,10 @@ struct Journal {
   Shared<uint32_t> captures;       // under way
   Shared<uint32_t> captures_begun;
   Shared<uint32_t> shortages;
-  Shared<uint32_t> faulted;      // a kernel has failed
-  Shared<uint32_t> forked;       // CUDA had been started when this process was forked
-  Shared<uint32_t> sole_writer;  // a thread, until another writes an event; else 0
+  Shared<uint32_t> faulted;       // a kernel has failed
+  Shared<uint32_t> forked;        // CUDA had been started when this process was forked
+  Shared<uint32_t> sole_writer;   // a thread, until another writes an event; else 0
+  Shared<uint32_t> ended_owners;  // contexts, modules and other objects that others end with
   Shared<uint64_t> main_time;
   Moment init;  // the parent's, if `forked`
   Moment fork;

@@ -2,12 +2,12 @@
 
 #include "api/errors.h"
 #include "layer/bindings.h"
-#include "layer/checks.h"
 #include "layer/collective_recorder.h"
 #include "layer/dispatch.h"
 #include "layer/incidents.h"
 #include "layer/invoke.h"
 #include "layer/lifetimes.h"
+#include "layer/live_handles.h"
 #include "layer/recorder.h"
 
 namespace culprit::layer {
@@ -27,21 +27,20 @@ uint64_t time_of_record() {
   return journal::now();
 }
 
-// The index of a live handle, or 0.
-uint32_t live_handle(const Call& call, api::Kind kind, uint64_t value) {
-  const uint32_t index = journal::find_object(call.journal, kind, value);
-  journal::Object& object = call.journal.objects[index];
-  if (index == 0 || !journal::is_alive(call.journal, object)) [[unlikely]] {
-    return 0;
-  }
-  note_user(object, call.log.number);
-  return index;
+// Where all functions of a routine have their handles in the same words, the compiler is told so.
+template <Routine kRoutine>
+api::FastPathInfo handles_of(const Hook& hook) {
+  using enum api::Kind;
+  if (kRoutine == Routine::Launch) return {.subject = Function, .subject_word = 0, .stream_word = 8};
+  if (kRoutine == Routine::Record) return {.subject = Event, .subject_word = 0, .stream_word = 1};
+  if (kRoutine == Routine::Wait) return {.subject = Event, .subject_word = 1, .stream_word = 0};
+  return hook.fast_path;
 }
 
 // What check_handles does. False if some handle is not known to be alive, or the call has more to be noted.
 template <Routine kRoutine>
 bool fits_fast_path(Call& call) {
-  const api::FastPathInfo& fast_path = call.hook.fast_path;
+  const api::FastPathInfo fast_path = handles_of<kRoutine>(call.hook);
   if (fast_path.subject != api::Kind::None) [[likely]] {
     call.first = live_handle(call, fast_path.subject, call.words[fast_path.subject_word]);
     if (call.first == 0) return false;
@@ -104,10 +103,13 @@ uint64_t dispatch_fast(const Hook& hook, const Frame& caller, const Registers& r
   // Reports show only the handles of a library's call.
   constexpr size_t kKeptWords = kInDriver ? kWords : 1;
   // First, because the check reads the program's memory, and may be what crashes.
-  call.begin(kKeptWords, kPassed);
+  call.begin(kKeptWords, kKeptWords == kWords ? kWords : kPassed);
   if (!fits_fast_path<kRoutine>(call)) [[unlikely]] {
     call.log.call_count = call.log.call_count - 1;
-    return take_general_path(hook, caller, registers);
+    // From the copy, so that the originals need not be kept.
+    Registers again{.floats = registers.floats};
+    std::copy_n(words.begin(), again.words.size(), again.words.begin());
+    return take_general_path(hook, caller, again);
   }
   if (api::is_launch(kRoutine) || kRoutine == Routine::Wait) call.capture();
   if (api::is_launch(kRoutine)) consider_marker(call);
@@ -165,6 +167,7 @@ uint64_t entry_for_words(size_t words) {
 uint64_t entry_for(const api::Function& function) {
   using enum Routine;
   constexpr size_t kLaunchWords = 11;
+  constexpr size_t kEventCallWords = 3;
   constexpr size_t kCaptureInfoWords = 7;
   constexpr size_t kCollectiveWords = 8;
   const bool has_few = function.words <= kFewWords;
@@ -176,8 +179,8 @@ uint64_t entry_for(const api::Function& function) {
   if (routine == LibraryCall && has_no_event) return entry_for_words<LibraryCall>(function.words);
   if (routine == Launch && function.words == kLaunchWords) return entry_of<dispatch_fast<Launch, kLaunchWords>>();
   if (routine == ConfiguredLaunch && has_few) return entry_of<dispatch_fast<ConfiguredLaunch, kFewWords>>();
-  if (routine == Record && has_few) return entry_of<dispatch_fast<Record, kFewWords>>();
-  if (routine == Wait && has_few) return entry_of<dispatch_fast<Wait, kFewWords>>();
+  if (routine == Record && function.words <= kEventCallWords) return entry_of<dispatch_fast<Record, kEventCallWords>>();
+  if (routine == Wait && function.words <= kEventCallWords) return entry_of<dispatch_fast<Wait, kEventCallWords>>();
   if (routine == CaptureInfo && function.words <= kCaptureInfoWords)
     return entry_of<dispatch_fast<CaptureInfo, kCaptureInfoWords>>();
   if (routine == Collective && function.words <= kCollectiveWords)

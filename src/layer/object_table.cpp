@@ -6,15 +6,16 @@ namespace {
 using journal::Journal;
 using journal::Object;
 
+bool has_dependants(api::Kind kind) {
+  using enum api::Kind;
+  return kind == Context || kind == GreenContext || kind == Module || kind == Library || kind == Kernel ||
+         kind == Graph || kind == Mipmap;
+}
+
 // Its dependants find how it ended in Journal::destroyed.
 void keep_destroyed(Journal& journal, uint32_t index) {
-  using enum api::Kind;
   const Object& object = journal.objects[index];
-  const api::Kind kind = object.kind;
-  if (kind != Context && kind != GreenContext && kind != Module && kind != Library && kind != Kernel && kind != Graph &&
-      kind != Mipmap) {
-    return;
-  }
+  if (!has_dependants(object.kind)) return;
   journal::DestroyedObject& destroyed = journal.destroyed[journal.destroyed_count.add(1) % journal.destroyed.size()];
   destroyed.object = object;
   destroyed.of = life_of(journal, index);
@@ -59,6 +60,7 @@ journal::Reference begin_life(Journal& journal, const NewObject& created, const 
   const uint32_t index = known != 0 ? known : claim_object(journal);
   if (index == 0) return {};
   Object& object = journal.objects[index];
+  const bool ends_owner = has_dependants(object.kind);
   object.value = created.value;
   object.kind = created.kind;
   object.flags = created.flags;
@@ -73,6 +75,7 @@ journal::Reference begin_life(Journal& journal, const NewObject& created, const 
   object.ended.time = 0;
   object.bound.time = 0;
   object.life.publish((object.life | 1) + 1);
+  if (ends_owner) journal.ended_owners.add(1);
   if (known == 0) {
     journal::Shared<uint32_t>& bucket = journal.buckets[journal::bucket_of(created.value)];
     object.next = bucket;
@@ -86,6 +89,7 @@ void end_life(Journal& journal, journal::Reference life, const journal::Moment& 
   if (life.index == 0 || object.life != life.life) return;
   object.ended = moment;
   object.life.publish(life.life | 1);
+  if (has_dependants(object.kind)) journal.ended_owners.add(1);
 }
 
 }  // namespace culprit::layer

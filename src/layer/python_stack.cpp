@@ -148,7 +148,7 @@ uint32_t intern_line(journal::Journal& journal, const OwnObjects& objects, const
 }
 
 // 0 if there are no frames.
-uint32_t intern_frames(journal::Journal& journal, const PythonLayout& layout, uint64_t frame) {
+[[gnu::noinline]] uint32_t intern_frames(journal::Journal& journal, const PythonLayout& layout, uint64_t frame) {
   // A recursive program can have any number of stacks, and must leave room for the names of kernels and modules.
   constexpr size_t kFewFrames = 8;
   const size_t most = journal.depot.used < journal::Depot::kWords / 2 ? kMostPythonFrames : kFewFrames;
@@ -195,7 +195,8 @@ constinit thread_local LastWalk last_walk{};
   return journal::mix(hash);
 }
 
-uint32_t intern_mixed(journal::Journal& journal, uint32_t native, uint32_t python, uint32_t backward_caller) {
+[[gnu::noinline]] uint32_t intern_mixed(journal::Journal& journal, uint32_t native, uint32_t python,
+                                        uint32_t backward_caller) {
   if (python == 0 && backward_caller == 0) return native;
   const uint32_t id = intern_value(
       journal,
@@ -212,7 +213,7 @@ constinit journal::Shared<uint32_t> latest_backward_call{};
 
 }  // namespace
 
-uint32_t with_python_frames(journal::Journal& journal, uint32_t native) {
+[[gnu::noinline]] uint32_t with_python_frames(journal::Journal& journal, uint32_t native) {
   last_walk.prefetch();
   const PythonInterpreter& python = *python_interpreter.acquire();
   const uint64_t frame = innermost_frame(python);

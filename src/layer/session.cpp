@@ -181,6 +181,7 @@ journal::ThreadLog* claim_log(Journal& journal) {
     journal.retired_driver_calls.add(oldest->driver_calls());
     oldest->ended = oldest->call_count = oldest->library_call_count = 0;
     oldest->context = journal::Reference{};
+    oldest->live_handles = {};
     return oldest;
   }
   if (count == Journal::kThreads) return nullptr;

@@ -180,6 +180,20 @@ TEST(Table, TheCallsOfATrainingStepAreRoutine) {
   }
 }
 
+// The fast path has these as constants.
+TEST(Table, LaunchesRecordsAndWaitsHaveTheirHandlesInFixedWords) {
+  for (const Function& function : functions()) {
+    const FastPathInfo& info = function.fast_path;
+    const std::tuple handles(info.subject, int{info.subject_word}, int{info.stream_word});
+    const bool is_launch = function.routine == Routine::Launch && function.words == 11;
+    const auto wanted = is_launch                             ? std::tuple(Kind::Function, 0, 8)
+                        : function.routine == Routine::Record ? std::tuple(Kind::Event, 0, 1)
+                        : function.routine == Routine::Wait   ? std::tuple(Kind::Event, 1, 0)
+                                                              : handles;
+    EXPECT_EQ(handles, wanted) << function.name;
+  }
+}
+
 TEST(Arguments, CopiesGiveTheirHostSpans) {
   const auto spans = [](std::string_view name, const std::array<uint64_t, kMostWords>& words) {
     std::vector<std::string> texts;

@@ -106,6 +106,42 @@ FAULT(function_after_unload, "stale-handle") {
   cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments(), nullptr);  // AT function_after_unload
 }
 
+// The layer remembers the handles that a thread has used, and must notice that their owner has ended.
+FAULT(busy_function_after_unload, "stale-handle") {
+  Module module = nullptr;
+  Function kernel = new_kernel("scale", &module);
+  for (int round = 0; round < 4; ++round) {
+    if (round == 3 && !fixed) std::thread(cuModuleUnload, module).join();
+    cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments(), nullptr);  // AT busy_function_after_unload
+  }
+}
+
+FAULT(busy_stream_after_destroy, "stale-handle") {
+  Stream stream = new_stream();
+  Function kernel = new_kernel();
+  for (int round = 0; round < 4; ++round) {
+    if (round == 3 && !fixed) cuStreamDestroy_v2(stream);
+    cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments(), nullptr);  // AT busy_stream_after_destroy
+  }
+}
+
+FAULT(busy_event_after_its_context, "stale-handle") {
+  Context context = nullptr;
+  cuCtxCreate_v2(&context, 0, 0);
+  Event event = new_event();
+  for (int round = 0; round < 4; ++round) {
+    if (round == 3 && !fixed) cuCtxDestroy_v2(context);
+    cuEventRecord(event, nullptr);  // AT busy_event_after_its_context
+  }
+}
+
+FAULT(busy_stream_passed_as_event, "invalid-handle") {
+  Stream stream = new_stream();
+  Event event = new_event();
+  cuEventRecord(event, stream);
+  cuEventRecord(fixed ? event : reinterpret_cast<Event>(stream), stream);  // AT busy_stream_passed_as_event
+}
+
 FAULT(node_of_destroyed_graph, "stale-handle") {
   Graph first = nullptr;
   Graph second = nullptr;
