@@ -209,6 +209,10 @@ int cuMemGetAddressRange_v2(DevicePointer* start, size_t* size, DevicePointer po
   return *start = reinterpret_cast<DevicePointer>(holder->start), *size = holder->size, 0;
 }
 
+int cuExternalMemoryGetMappedBuffer(DevicePointer* pointer, void*, const ExternalBuffer* buffer) {
+  return allocate(pointer, Space::Device, buffer->size);
+}
+
 int cuMemCreate(uint64_t* handle, size_t size, const MemoryProperties* properties, uint64_t) {
   if (const int error = enter_context()) return error;
   if (properties == nullptr) return kInvalidValue;

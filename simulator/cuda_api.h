@@ -71,6 +71,12 @@ struct MemoryProperties {
   uint64_t rest[2] = {};
 };
 
+// The start of CUDA_EXTERNAL_MEMORY_BUFFER_DESC.
+struct ExternalBuffer {
+  uint64_t offset;
+  uint64_t size;
+};
+
 struct UniqueId {
   char name[128];
 };
@@ -243,6 +249,8 @@ int cuMemRelease(uint64_t handle);
 int cuMemAddressReserve(DevicePointer* pointer, size_t size, size_t alignment, DevicePointer wanted, uint64_t flags);
 int cuMemMap(DevicePointer pointer, size_t size, size_t offset, uint64_t handle, uint64_t flags);
 int cuMemUnmap(DevicePointer pointer, size_t size);
+// It gives new device memory, whatever the handle.
+int cuExternalMemoryGetMappedBuffer(DevicePointer* pointer, void* memory, const ExternalBuffer* buffer);
 
 // Device memory reads as 0x41, and what is copied to it is dropped. A range that no one allocation holds returns 1, and
 // one that is freed before its turn comes is a fault (700). For short tests, the first two take 0 as a sound address.

@@ -139,6 +139,9 @@ void record_work(Call& call) {
       return record_event_wait(call);
     case Allocate:
       return record_allocation(call);
+    case ImportBuffer:
+      record_allocation(call);
+      return record_exposure(call, output_of(call, 0));
     case Free: {
       const bool is_range = call.function.parameters.front().kind == api::Kind::Mapped;
       return write_event(call, EventKind::Free, flag_if_synchronous(call),

@@ -41,6 +41,7 @@ constexpr auto kRecordingsByName = std::to_array<std::pair<std::string_view, Rec
     {"cuCtxSetFlags", Recording::ContextFlags},
     {"cuDevicePrimaryCtxSetFlags", Recording::ContextFlags},
     {"cuPointerSetAttribute", Recording::PointerAttribute},
+    {"cuExternalMemoryGetMappedBuffer", Recording::ImportBuffer},
     {"cuIpcGetMemHandle", Recording::ExportBuffer},
     {"cuMemGetHandleForAddressRange", Recording::ExportBuffer},
     {"cuMemPoolExportPointer", Recording::ExportBuffer},

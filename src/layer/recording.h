@@ -13,7 +13,7 @@ enum class Recording : uint8_t {
   HostFunction, WaitValue, WriteValue, Semaphore, OtherWork, OrderAll,
   Record, RecordWithFlags, WaitEvent, SyncEvent, Elapsed, SyncStream, SyncContext, EndContext,
   ContextFlags, PointerAttribute,
-  Allocate, Free,
+  Allocate, ImportBuffer, Free,
   ExportBuffer, ShareMapped, SharePooled, CreatePhysical, CreatePool, GetPool,
   BeginCapture, EndCapture, AskCapture,
   Instantiate, UpdateExecutable, CloneGraph, EditGraph, EditExecutable, DestroyGraph,

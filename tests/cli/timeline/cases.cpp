@@ -111,6 +111,19 @@ void flag_is_out_of_reach() {
   check(cuCtxSynchronize());
 }
 
+// In the twin, the flag is in another API's memory, as Vulkan's would be.
+void flag_is_not_imported() {
+  const DevicePointer buffer = new_buffer();
+  const ExternalBuffer external{.size = kSize};
+  DevicePointer flag = new_buffer();
+  if (fixed) check(cuExternalMemoryGetMappedBuffer(&flag, nullptr, &external));
+  Stream producer = new_stream();
+  cuMemsetD8Async(buffer, 7, kSize, producer);
+  LAUNCH(kernel_named("scale"), producer, flag, 0);
+  cuMemsetD8Async(buffer, 1, kSize, new_stream());  // AT flag_is_not_imported
+  check(cuCtxSynchronize());
+}
+
 // In the twin, the event is recorded by a thread that has made no call since before the other's memset.
 void threads_share_default_stream_handle() {
   const DevicePointer buffer = new_buffer();
@@ -250,7 +263,8 @@ int main(int argc, char** argv) {
       CASE(fork_never_joined),        CASE(one_line_of_many_faults),
       CASE(queue_nearly_full),        CASE(race_then_killed),
       CASE(supervisor_stopped),       CASE(context_lacks_sync_memops),
-      CASE(buffer_lacks_sync_memops), CASE(flag_is_out_of_reach)};
+      CASE(buffer_lacks_sync_memops), CASE(flag_is_out_of_reach),
+      CASE(flag_is_not_imported)};
   const auto found = argc > 1 ? cases.find(argv[1]) : cases.end();
   if (found == cases.end()) return 2;
   fixed = argc > 2;

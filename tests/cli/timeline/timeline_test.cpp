@@ -30,6 +30,7 @@ TEST(Timeline, EachMistakeGivesOneFindingAtItsLineAndItsTwinNone) {
                                     {"context_lacks_sync_memops", "stream-race"},
                                     {"buffer_lacks_sync_memops", "stream-race"},
                                     {"flag_is_out_of_reach", "stream-race"},
+                                    {"flag_is_not_imported", "stream-race"},
                                     {"freed_on_other_stream", "stream-race"},
                                     {"graph_outlives_buffer", "stream-race"},
                                     {"wait_in_capture", "capture-violation"},
