@@ -80,6 +80,9 @@ void RunReport::save_in_folder(const Report& report) {
     std::error_code reported_below;
     std::filesystem::create_directories(folder_, reported_below);
     write_file_atomically(folder_ + "/" + name, render_json(report));
+    // Its rank may have been corrected since.
+    const std::string before = std::exchange(saved_names_[identity.pid], name);
+    if (!before.empty() && before != name) std::filesystem::remove(folder_ + "/" + before, reported_below);
   } catch (const Error& error) {
     if (!std::exchange(folder_failed_, true)) print_error(error.what());
   }
@@ -134,6 +137,7 @@ Report RunReport::add(const Activity& activity, bool is_program, const std::func
       !activity.journalled && report.findings.empty() && !was_saved && (!is_program || ended_.coverage.processes > 0);
   if (is_bystander) report.coverage.processes = 0;
   if (!is_bystander) save_in_folder(report);
+  saved_names_.erase(activity.process.identity.pid);
   if (!folder_.empty() && std::ranges::any_of(report.findings, is_refused_worker))
     refused_workers_[activity.process.identity.pid] = report;
   add_process(ended_, report,

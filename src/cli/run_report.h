@@ -55,6 +55,7 @@ class RunReport {
   Report ended_;
   HangHistory hangs_;
   std::map<int, Report> running_;
+  std::map<int, std::string> saved_names_;       // of running processes
   std::map<int, std::optional<SetUp>> set_ups_;  // of processes that are dying
   std::map<int, Report> refused_workers_;        // whose notes the end of the run may turn into errors
   bool folder_failed_ = false;

@@ -26,6 +26,8 @@ void adopt_environment(Identity& identity, std::span<const std::string> entries)
   for (const std::string& entry : entries) {
     if (entry.find('=') != std::string::npos && std::ranges::count(kReported, variable_of(entry)) > 0)
       identity.environment.push_back(without_secrets(entry));
+    if (variable_of(entry) == "LOCAL_RANK" || std::ranges::count(kRanks, variable_of(entry)) > 0)
+      identity.numbering.insert(entry);
   }
   for (const std::string_view name : kRanks) {
     const auto entry = std::ranges::find(entries, name, variable_of);

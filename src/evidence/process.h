@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -80,6 +81,8 @@ struct Identity {
   std::optional<int> signal;  // that killed it
   // NAME=value, for the documented CUDA and loader variables only.
   std::vector<std::string> environment;
+  // NAME=value, for the variables by which launchers number processes. Reports do not hold them.
+  std::set<std::string> numbering;
 };
 
 struct Process {

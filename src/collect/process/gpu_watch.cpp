@@ -57,12 +57,16 @@ void GpuWatch::note_queues() {
   queues_ = work;
 }
 
-void GpuWatch::note_communicators() {
-  if (has_faulted_) return;
+std::shared_ptr<const GpuWork> GpuWatch::communicators() {
+  if (has_faulted_) return queues_ != nullptr && !queues_->communicators.empty() ? queues_ : nullptr;
   catch_up();
   const auto work = std::make_shared<GpuWork>();
   timeline::describe_communicators(*timeline_, names(Detail::Brief), *work);
-  if (!work->communicators.empty()) queues_ = work;
+  return work->communicators.empty() ? nullptr : work;
+}
+
+void GpuWatch::note_communicators() {
+  if (std::shared_ptr<const GpuWork> work = communicators()) queues_ = std::move(work);
 }
 
 void GpuWatch::note_device_fault() {

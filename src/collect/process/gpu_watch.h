@@ -37,6 +37,8 @@ class GpuWatch {
   void note_queues();
   // The same for the communicators alone, which takes no framework's symbols.
   void note_communicators();
+  // Null if it has none.
+  std::shared_ptr<const GpuWork> communicators();
   // All later evidence has the queues as they stood at the first of these.
   void note_device_fault();
   void note_crash() { note_device_fault(); }

@@ -30,6 +30,7 @@ std::string without_layer(const std::string& entry) {
 void read_identity(int tid, Identity& identity) {
   identity.command = without_secrets(read_words(tid, "cmdline"));
   identity.environment.clear();
+  identity.numbering.clear();
   if (utsname system{}; uname(&system) == 0) identity.host = system.nodename;
   adopt_environment(identity, read_words(tid, "environ"));
   for (std::string& entry : identity.environment) entry = without_layer(entry);

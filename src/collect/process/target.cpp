@@ -79,6 +79,12 @@ ScopedFd Target::open_journal(uint32_t number, const LayerSettings& settings, bo
   return journal_->take_descriptor();
 }
 
+void Target::set_rank(std::optional<int> rank) {
+  Identity& identity = seen_.process.identity;
+  if (identity.command.empty()) read_identity(pid_, identity);
+  identity.rank = rank;
+}
+
 const journal::ThreadLog* Target::log_of(int tid) const {
   return journal_ ? culprit::log_of(journal_->contents(), tid) : nullptr;
 }

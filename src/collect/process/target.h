@@ -45,6 +45,10 @@ class Target {
   // It has not been traced, and was killed by this signal.
   void assume_crash(int signal);
 
+  const Identity& identity() const { return seen_.process.identity; }
+  // In place of the rank in its environment.
+  void set_rank(std::optional<int> rank);
+
   // The abort that follows is culprit's own.
   void expect_abort() { abort_expected_ = true; }
 

@@ -16,6 +16,7 @@
 #include "collect/process/interrupted_calls.h"
 #include "collect/process/proc.h"
 #include "collect/process/ptrace.h"
+#include "collect/process/stall/rank_numbers.h"
 #include "collect/process/stall/stall_watch.h"
 
 namespace culprit {
@@ -133,6 +134,7 @@ std::vector<Activity> observe(std::span<const int> pids, double seconds) {
                                                    .alone = processes.size() == 1,
                                                    .threads = process.sampler.describe(symbolizer, activity.process)});
   }
+  RankNumbers().correct(activities);
   return activities;
 }
 

@@ -48,6 +48,7 @@ void complete_identity(Identity& identity, const std::optional<Identity>& sample
   identity.command = sampled->command;
   identity.host = sampled->host;
   identity.rank = sampled->rank;
+  identity.numbering = sampled->numbering;
 }
 
 }  // namespace
@@ -167,9 +168,16 @@ void StallWatch::watch() {
   advance_clocks();
   if (count_overdue() < overdue) return;
   reported_ = seen;
+  renumber(job);
   if (!supervision_.on_stall(job)) return;
   killed_at_ = Clock::now();
   signal_job(SIGTERM);
+}
+
+void StallWatch::renumber(std::span<Activity> job) {
+  ranks_.correct(job);
+  for (const Activity& activity : job)
+    targets_.at(activity.process.identity.pid).set_rank(activity.process.identity.rank);
 }
 
 bool StallWatch::forget(int pid) {
@@ -201,6 +209,7 @@ void StallWatch::answer_snapshot() {
                                   std::min(request.seconds * kShareOfSnapshot, timeout()), false, std::nullopt));
       }
     }
+    renumber(job);
     return request.last != 0 ? supervision_.on_snapshot(job) : "sampled";
   });
 }
@@ -256,7 +265,15 @@ Activity StallWatch::last_activity(int pid, bool ended, std::optional<int> statu
   if (target.gpu() != nullptr) target.gpu()->note_communicators();
   Activity activity = target.activity(ended, status);
   if (watched(pid).was_reported) complete_identity(activity.process.identity, watched(pid).identity);
-  return activity;
+  if (!has_doubtful_rank(activity)) return activity;
+  std::vector<Activity> job = {std::move(activity)};
+  for (auto& [other, fellow] : targets_) {
+    if (other == pid || fellow.gpu() == nullptr) continue;
+    if (auto work = fellow.gpu()->communicators())
+      job.push_back({.process = {.identity = fellow.identity()}, .gpu = std::move(work)});
+  }
+  renumber(job);
+  return std::move(job.front());
 }
 
 }  // namespace culprit

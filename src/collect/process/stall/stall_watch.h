@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "collect/process/gpu_watch.h"
+#include "collect/process/stall/rank_numbers.h"
 #include "collect/process/stall/snapshot_socket.h"
 #include "collect/process/stall/thread_sampler.h"
 #include "collect/process/supervisor.h"
@@ -72,6 +73,7 @@ class StallWatch {
   void sample(int pid, Watched& process);
   uint64_t fingerprint();
   Activity activity_of(int pid, Stall::Occasion occasion, double shortest, bool ended, std::optional<int> status);
+  void renumber(std::span<Activity> job);
   void signal_job(int signal) const;
 
   const Supervision& supervision_;
@@ -79,6 +81,7 @@ class StallWatch {
   Symbolizer& symbolizer_;
   PauseThread pause_;
   SnapshotListener listener_;
+  RankNumbers ranks_;
   std::map<int, Watched> processes_;
   Clock::time_point last_tick_ = Clock::now();
   uint64_t reported_ = 0;  // the fingerprint at the last call of on_stall
