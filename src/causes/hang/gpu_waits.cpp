@@ -202,6 +202,14 @@ bool waits_for_collective(const GpuWork& gpu, const Suspects& suspects, bool awa
   });
 }
 
+// A snapshot from outside sees no calls. NCCL's return at once, so a rank waits for the others in a later CUDA call.
+bool may_await_unseen_collective(const Activity& activity, const StalledThreads& threads) {
+  const auto is_nccl = [](const Module& module) { return base_name(module.path).starts_with("libnccl."); };
+  return !activity.journalled && activity.process.identity.rank &&
+         (std::ranges::any_of(activity.process.modules, is_nccl) ||
+          std::ranges::any_of(threads, &StalledThread::communicates));
+}
+
 // Frameworks poll on threads of their own, whatever the program does meanwhile.
 bool is_mere_watchdog(const StalledThread& waiter, const StalledThreads& threads) {
   return waiter.polls() && !waiter.is_users && std::ranges::any_of(threads, [](const StalledThread& thread) {
@@ -243,6 +251,8 @@ std::optional<Diagnosis> find_gpu_wait(const Activity& activity, const StalledTh
   } else {
     diagnosis.finding = blocked_call_finding(*waiter, activity);
     diagnosis.is_doubtful = diagnosis.is_doubtful || !waiter->synchronizes;
+    if (waiter->synchronizes && may_await_unseen_collective(activity, threads))
+      diagnosis.state = StallSummary::State::Collective;
   }
   std::vector<Site>& sites = diagnosis.finding->sites;
   const bool is_shown =

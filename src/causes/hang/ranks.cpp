@@ -141,6 +141,10 @@ std::optional<JobHang> Ranks::compare() const {
                                           format_wait(longest_for_ranks))},
                       .pid = witness.identity.pid};
   finding.location = location_of(finding.sites.front().stack);
+  if (account->api.starts_with("cu")) {
+    finding.evidence.emplace_back(
+        "The work that they wait for is probably a collective that they queued earlier. `culprit run` would show it.");
+  }
   if (account->is_vague) finding.candidates = witness.candidates;
   hang.since = witness.stall->time - witness.stall->seconds;
   for (const Member* late : account->late) {

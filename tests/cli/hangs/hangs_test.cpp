@@ -228,6 +228,53 @@ TEST_F(Script, SnapshotOfALauncherHasItsRanksAndOfARankOnlyThat) {
   EXPECT_EQ(report("b.json")["processes"].size(), 1);
 }
 
+// As in a Slurm script, whose number the program's children inherit.
+TEST_F(Script, RanksThatShareANumberGetTheirOwnFromNccl) {
+  for (const std::string name : {"rank_skips_collective", "rank_exits"}) {
+    const Outcome outcome = run("name=" + name + R"sh(
+      cd "$DIR"
+      SLURM_PROCID=0 "$CULPRIT" run --hang-timeout 1 --on-hang=kill --report-dir $name --json a.json "$HANGING" $name
+      "$CULPRIT" triage --json b.json $name >&2; ls $name | cut -d. -f1)sh");
+    EXPECT_EQ(outcome.out, "rank0\nrank1\n");
+    for (const char* file : {"a.json", "b.json"}) expect_one_hang(report(file), marked_line(name), " rank 1");
+    EXPECT_EQ(report("b.json")["groups"][0]["ranks"], nlohmann::json({1}));
+  }
+}
+
+// The second node of a job, whose launcher has the node's number. Rank 3 is rank 2's parent, and still a rank.
+TEST_F(Script, ALauncherAndItsHelpersAreNoRanks) {
+  if (run_program({"python3", "-c", "import ctypes"}).status != 0) GTEST_SKIP() << "python3 with ctypes is missing";
+  const Outcome outcome = run("export MPI=" CULPRIT_MPI R"sh(
+    cd "$DIR"
+    echo 'import ctypes, os; ctypes.CDLL(os.environ["MPI"]).MPI_Barrier(60000)' >train.py
+    for name in SLURM_PROCID RANK; do
+      env $name=1 "$CULPRIT" run --hang-timeout 1 --on-hang=kill --report-dir $name --json $name.json \
+        bash -c '(RANK=2 LOCAL_RANK=0 python3 train.py & RANK=3 LOCAL_RANK=1 exec python3 train.py) | cat'
+      ls $name | grep ^rank | cut -d. -f1
+    done)sh");
+  EXPECT_EQ(outcome.out, "rank2\nrank3\nrank2\nrank3\n");
+  for (const char* name : {"SLURM_PROCID.json", "RANK.json"})
+    expect_one_hang(report(name), 1, "ranks 2-3 wait in MPI_Barrier, and nothing is known of ranks 0-1");
+}
+
+// From outside, a collective that does not end looks like any other kernel.
+TEST_F(Script, SnapshotNamesTheRankThatDoesNotWaitForItsGpu) {
+  const Outcome outcome = run(R"sh(
+    cd "$DIR"
+    RANK=0 "$HANGING" endless_kernel & first=$!
+    RANK=1 sleep 60 & second=$!
+    "$HANGING" endless_kernel & plain=$!
+    sleep 1
+    "$CULPRIT" snapshot --duration 0.4 --json a.json $first $second
+    "$CULPRIT" snapshot --duration 0.4 --json b.json $plain $second
+    kill $first $second $plain)sh");
+  if (contains(outcome.err, "ptrace_scope")) GTEST_SKIP() << outcome.err;
+  EXPECT_EQ(report("a.json")["findings"][0]["message"],
+            "rank 0 waits in cuStreamSynchronize, which rank 1 never entered");
+  EXPECT_EQ(report("a.json")["findings"][0]["certainty"], "possible");
+  EXPECT_EQ(report("b.json")["findings"][0]["message"], "cuStreamSynchronize does not return");
+}
+
 TEST_F(Script, SnapshotAsksTheSupervisorWhichKnowsTheKernel) {
   const Outcome outcome = run(R"sh(
     "$CULPRIT" run --hang-timeout 0 sh -c 'echo $$ >"$DIR/pid"; exec "$HANGING" endless_kernel' 2>/dev/null & supervisor=$!
