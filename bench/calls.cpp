@@ -4,6 +4,7 @@
 //   bench_calls thread|process [COUNT]                      the same for starting one and waiting for its end
 //   bench_calls load                                        100 million calls with a million live events
 //   bench_calls steady MILLIONS PER_SECOND                  that many launches at that rate, on two streams
+#include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,7 +51,20 @@ template <int kDepth>
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kCalls;
 }
 
-void time_batches(std::string_view what, double* first, double* last) {
+// A launch takes up to a third longer on one core than on another. So thread 0 gets the last, thread 1 the one before.
+void stay_on_one_core(size_t thread) {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) std::abort();
+  size_t skipped = thread % CPU_COUNT(&cores);
+  int core = CPU_SETSIZE - 1;
+  while (!CPU_ISSET(core, &cores) || skipped-- > 0) --core;
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  if (sched_setaffinity(0, sizeof cores, &cores) != 0) std::abort();
+}
+
+void time_batches(std::string_view what, size_t thread, double* first, double* last) {
+  stay_on_one_core(thread);
   constexpr unsigned kNonBlocking = 1;
   constexpr unsigned kNoTiming = 2;
   Stream stream = nullptr;
@@ -141,7 +155,7 @@ int main(int argc, char** argv) {
     std::vector<std::jthread> threads;
     threads.reserve(thread_count);
     for (size_t i = 0; i < thread_count; ++i)
-      threads.emplace_back(time_batches, what, &times[i * batches], &times[i * batches] + batches);
+      threads.emplace_back(time_batches, what, i, &times[i * batches], &times[i * batches] + batches);
   }
   std::ranges::sort(times);
   std::printf("%.1f\n", times[times.size() / 2]);

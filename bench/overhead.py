@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import importlib.metadata
+import itertools
 import os
 import re
 import resource
@@ -25,11 +26,12 @@ from supervisor import Usage
 Watch = Callable[[int], AbstractContextManager[object]]
 # Takes the words that go before the program's command.
 Measure = Callable[[list[str], Watch], float]
+# Each row's model, and how many copies of it run in each of the three ways.
 TORCH_ROWS = {
-    "PyTorch step": "small",
-    "PyTorch transformer": "transformer",
-    "PyTorch graph decoding": "decode",
-    "NCCL all-reduce": "all-reduce",
+    "PyTorch step": ("small", 15),
+    "PyTorch transformer": ("transformer", 2),
+    "PyTorch graph decoding": ("decode", 2),
+    "NCCL all-reduce": ("all-reduce", 5),
 }
 BLOCKING = ["env", "CUDA_LAUNCH_BLOCKING=1"]
 
@@ -61,11 +63,18 @@ def served_by(command: list[str], running: ExitStack, count: int) -> Measure:
         print(file=copy.stdin, flush=True)
         return float(next(line for line in copy.stdout if line[:1].isdigit()))
 
+    def dismiss_all() -> None:
+        """So that they end side by side."""
+        for copy in itertools.chain(*copies.values()):
+            assert copy.stdin is not None
+            copy.stdin.close()
+
     def measure(prefix: list[str], watch: Watch) -> float:
         if str(prefix) not in copies:
             pipe, words = subprocess.PIPE, [*prefix, *command]
             started = [subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) for _ in range(count)]
             copies[str(prefix)] = deque(running.enter_context(copy) for copy in started)
+            running.callback(dismiss_all)
             for copy in started:
                 ask(copy)
         copies[str(prefix)].rotate()
@@ -136,9 +145,9 @@ def main() -> None:
     rows["NCCL recording"] = printed_by([sys.executable, str(Path(__file__).with_name("nccl_calls.py")), nccl])
     if options.gpu:
         rows["launch, 8 threads"] = printed_by([calls, "launch", "8", "40"])
-        for name, model in TORCH_ROWS.items():
+        for name, (model, copies) in TORCH_ROWS.items():
             command = [sys.executable, str(Path(__file__).with_name("torch_step.py")), model]
-            rows[name] = served_by(command, running, 2 if model in ("transformer", "decode") else 5)
+            rows[name] = served_by(command, running, copies)
     else:
         os.environ["LD_LIBRARY_PATH"] = str(options.build / "simulator")
         rows["start-up"] = duration_of([calls, "record", "1", "1"])
@@ -151,8 +160,12 @@ def main() -> None:
                 rounds = options.rounds * (10 if name == "PyTorch step" else 3 if name in TORCH_ROWS else 1)
                 compare(name, measure, culprit, rounds, sanitizer)
                 if name == "PyTorch step":
-                    compare(f"{name}, --locate-faults", measure, [*culprit[:2], "--locate-faults"], rounds // 3, None)
-                    compare(f"{name}, CUDA_LAUNCH_BLOCKING=1", measure, BLOCKING, rounds // 3, None)
+                    for way, prefix in (
+                        ("--locate-faults", [*culprit[:2], "--locate-faults"]),
+                        (BLOCKING[1], BLOCKING),
+                    ):
+                        if re.search(options.only, f"{name}, {way}"):
+                            compare(f"{name}, {way}", measure, prefix, rounds // 3, None)
     if not options.gpu and not options.only:
         bare = peak_mib([calls, "load"])
         print(f"100 million calls on a million live events add {peak_mib([*culprit, calls, 'load']) - bare:.0f} MiB")

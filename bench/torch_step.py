@@ -6,6 +6,7 @@ decode       sixteen tokens through eight layers, each token one replay of a CUD
 all-reduce   a hundred NCCL all-reduces of 4 KiB in a group of one rank, so that all their time is the host's
 """
 
+import contextlib
 import os
 import statistics
 import sys
@@ -69,8 +70,6 @@ def timed(step: Step) -> int:
 
 
 def main() -> None:
-    # Copies of this program take turns. On the same cores they differ less.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-4:])
     if sys.argv[1] == "small":
         model = torch.nn.Sequential(*(torch.nn.Linear(64, 64) for _ in range(8))).cuda()
         step, repeats = training(model, torch.randn(32, 64, device="cuda")), 25
@@ -80,6 +79,12 @@ def main() -> None:
         step, repeats = reducing(), 15
     else:
         step, repeats = decoding(), 5
+    timed(step)
+    # Copies of this program take turns. On the same cores they differ less.
+    cores = sorted(os.sched_getaffinity(0))[-4:]
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)
     for _ in sys.stdin:
         print(statistics.median([timed(step) for _ in range(repeats)]), flush=True)
 
