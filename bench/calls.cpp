@@ -51,7 +51,7 @@ template <int kDepth>
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kCalls;
 }
 
-// A launch takes up to a third longer on one core than on another. So thread 0 gets the last, thread 1 the one before.
+// Threads that may change cores vary by more than culprit adds. So thread 0 gets the last, thread 1 the one before.
 void stay_on_one_core(size_t thread) {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) != 0) std::abort();

@@ -137,6 +137,8 @@ def main() -> None:
     options = parser.parse_args()
     calls = str(options.build / "bench/bench_calls")
     culprit = [str(options.build / "bin/culprit"), "run", "--"]
+    locating = [*culprit[:2], "--locate-faults"]
+    other_ways = {"PyTorch step": {"--locate-faults": locating, "CUDA_LAUNCH_BLOCKING=1": BLOCKING}}
     running = ExitStack()
     rows = {name: printed_by([calls, name]) for name in ("launch", "record", "create", "thread", "process")}
     # Long enough that the first use of the journal's pages is outside the median.
@@ -155,17 +157,14 @@ def main() -> None:
     print("|---" * 7 + "|")
     sanitizer = shutil.which("compute-sanitizer") if options.sanitizer else None
     for name, measure in rows.items():
-        if re.search(options.only, name):
-            with running:
-                rounds = options.rounds * (10 if name == "PyTorch step" else 3 if name in TORCH_ROWS else 1)
-                compare(name, measure, culprit, rounds, sanitizer)
-                if name == "PyTorch step":
-                    for way, prefix in (
-                        ("--locate-faults", [*culprit[:2], "--locate-faults"]),
-                        (BLOCKING[1], BLOCKING),
-                    ):
-                        if re.search(options.only, f"{name}, {way}"):
-                            compare(f"{name}, {way}", measure, prefix, rounds // 3, None)
+        if not re.search(options.only, name):
+            continue
+        with running:
+            rounds = options.rounds * (10 if name == "PyTorch step" else 3 if name in TORCH_ROWS else 1)
+            compare(name, measure, culprit, rounds, sanitizer)
+            for way, prefix in other_ways.get(name, {}).items():
+                if re.search(options.only, f"{name}, {way}"):
+                    compare(f"{name}, {way}", measure, prefix, rounds // 3, None)
     if not options.gpu and not options.only:
         bare = peak_mib([calls, "load"])
         print(f"100 million calls on a million live events add {peak_mib([*culprit, calls, 'load']) - bare:.0f} MiB")
