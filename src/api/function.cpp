@@ -94,13 +94,20 @@ Routine routine_of(Function& function) {
   if (function.creates && family_of(function.parameters[0].kind) == Kind::Function) return Routine::KernelLookup;
   if (function.name.starts_with("cuStreamGetCaptureInfo")) return Routine::CaptureInfo;
   if (function.name.starts_with("cuStreamWaitEvent")) return Routine::Wait;
+  if (function.name.starts_with("cuMemsetD8Async")) return Routine::ByteMemset;
+  if (function.name == "cuEventCreate") return Routine::CreateEvent;
+  if (function.name.starts_with("cuEventDestroy")) return Routine::DestroyEvent;
   // A plan's word has junk in its upper half.
   if (function.creates || function.destroys || function.mutates || function.unfollowed != 0 ||
       fast_path.subject == Kind::Cufft) {
     return Routine::No;
   }
   if (function.library == "nccl" && fast_path.stream_word != FastPathInfo::kNoWord) return Routine::Collective;
-  if (function.operation == Operation::None) return function.in_driver ? Routine::DriverCall : Routine::LibraryCall;
+  if (function.operation == Operation::None) {
+    if (function.in_driver) return Routine::DriverCall;
+    const bool has_handle_only = fast_path.subject_word == 0 && fast_path.stream_word == FastPathInfo::kNoWord;
+    return has_handle_only ? Routine::HandleCall : Routine::LibraryCall;
+  }
   if (fast_path.subject == Kind::None) return Routine::No;
   if (function.operation == Operation::Launch) return is_configured ? Routine::ConfiguredLaunch : Routine::Launch;
   if (function.operation == Operation::Record) return Routine::Record;

@@ -65,15 +65,18 @@ enum class Operation : uint8_t {
 };
 // clang-format on
 
-// The calls that end no life, and take at most one stream and one other handle. They begin no life either, but for that
-// of a kernel which is looked up for the first time, or of the graph of a stream that is being captured.
+// The calls that take at most one stream and one other handle. They begin and end no life but that of an event, of a
+// kernel which is looked up for the first time, or of the graph of a stream that is being captured. A HandleCall is a
+// library's call whose only handle is its first argument.
 // clang-format off
 enum class Routine : uint8_t {
-  No, DriverCall, LibraryCall, Launch, ConfiguredLaunch, Record, Wait, Binding, KernelLookup, CaptureInfo, Collective,
+  No, DriverCall, Launch, ConfiguredLaunch, ByteMemset, CreateEvent, DestroyEvent, Record, Wait, KernelLookup,
+  CaptureInfo, LibraryCall, HandleCall, Binding, Collective,
 };
 // clang-format on
 
 constexpr bool is_launch(Routine routine) { return routine == Routine::Launch || routine == Routine::ConfiguredLaunch; }
+constexpr bool is_in_driver(Routine routine) { return routine < Routine::LibraryCall; }
 
 // What a routine call needs to know of its function.
 struct FastPathInfo {

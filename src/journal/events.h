@@ -60,9 +60,10 @@ struct Event {
     // It does more than the event says: its CUDA event also belongs to another process or to a graph's node, the launch
     // records one, the copy has several parts, or the capture adds to a graph that exists.
     kExternal = 16,
+    kEarly = 32,  // its time is an estimate, and another thread may have begun a call during this one
   };
 
-  uint64_t time;  // when the call began
+  uint64_t time;  // when the call began, or a little earlier: see layer/clock.h
   Place place;
   uint64_t stream;   // never 0
   uint32_t context;  // the index of its Object; 0 if unknown

@@ -143,6 +143,7 @@ struct alignas(128) ThreadLog {
   Shared<int32_t> tid;
   Shared<uint16_t> number;  // 1 for the main thread, then in the order of first calls
   Shared<int8_t> device;
+  Shared<uint8_t> is_releasing;  // it has taken a handle out of quarantine, and the driver has yet to destroy it
   Shared<uint64_t> ended;
   Shared<uint64_t> call_count;
   Shared<uint64_t> library_call_count;  // a part of call_count
@@ -219,8 +220,8 @@ struct Journal {
   Shared<uint32_t> shortages;
   Shared<uint32_t> faulted;       // a kernel has failed
   Shared<uint32_t> forked;        // CUDA had been started when this process was forked
-  Shared<uint32_t> sole_writer;   // a thread, until another writes an event; else 0
   Shared<uint32_t> ended_owners;  // contexts, modules and other objects that others end with
+  Shared<uint64_t> clock_holder;  // see layer/clock.h
   Shared<uint64_t> main_time;
   Moment init;  // the parent's, if `forked`
   Moment fork;

@@ -36,6 +36,9 @@ struct TensorTable {
   uint32_t count;  // tensors[0] is never used
   uint32_t first_free;
   std::array<Totals, 64> totals;  // by device
+  // How many tensors each run of buckets holds. Most frees are of none of them, and this is small enough to stay
+  // cached.
+  std::array<Shared<uint16_t>, 128> counts;
   std::array<Shared<uint32_t>, 1 << kBucketBits> buckets;
   std::array<Tensor, kTensors> tensors;
 };

@@ -135,7 +135,7 @@ void note_refusal(const Refusal& refusal) {
     add_allocations(journal, add);
     add_tensors(journal.memory, add);
   }
-  failure.time.publish(journal::now());
+  failure.time.publish(exact_time(journal));
 }
 
 }  // namespace culprit::layer

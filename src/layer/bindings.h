@@ -8,8 +8,7 @@ namespace culprit::layer {
 // Frameworks give a library handle the same stream again before each use.
 inline bool is_new_binding(const Call& call) {
   const journal::Object& object = call.journal.objects[call.first];
-  return object.bound.time == 0 || object.stream != stream_of(call) ||
-         object.bound.time < call.journal.objects[call.stream].created.time;
+  return object.stream != stream_of(call) || object.bound.time <= call.journal.objects[call.stream].created.time;
 }
 
 inline void note_binding(const Call& call) {

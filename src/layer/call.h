@@ -29,8 +29,9 @@ struct Call {
         journal(*this_thread.journal),
         log(*this_thread.log),
         record(log.calls[log.call_count % journal::ThreadLog::kCalls]),
+        handles(called.fast_path),
         time(when),
-        place_word(journal::place_word(log.device, called.fast_path.id, log.number)) {}
+        place_word(this_thread.place_word | journal::place_word(0, called.fast_path.id, 0)) {}
 
   const Hook& hook;
   const api::Function& function;
@@ -38,7 +39,8 @@ struct Call {
   Frame caller;
   journal::Journal& journal;
   journal::ThreadLog& log;
-  journal::Record& record;  // calls made inside this one may overwrite it
+  journal::Record& record;    // calls made inside this one may overwrite it
+  api::FastPathInfo handles;  // the fast path puts constants here
   uint64_t time;
   uint64_t place_word;  // as a Place, the compiler would store its fields and load it whole, which stalls the processor
   bool inside_main = true;  // when it began
@@ -58,10 +60,13 @@ struct Call {
   void set_place(journal::Place where) { place_word = std::bit_cast<uint64_t>(where); }
   journal::Moment moment() const { return {time, place()}; }
 
-  [[gnu::always_inline]] void capture() {
+  // For the hint, see StackCache.
+  [[gnu::always_inline]] void capture(uint32_t hint = 0) {
     if (place().stack != 0) return;
-    place_word |= capture_stack(journal, this_thread.stacks, caller);
-    if (record.at.time == time) record.at.place = place();
+    place_word |= capture_stack(journal, *this_thread.stacks, caller, hint);
+    if (record.at.time == time) [[likely]] {
+      record.at.place = place();
+    }
   }
 
   // The record is in flight, with this many of the call's words and the handles of its FastPathInfo. `words` has
@@ -77,8 +82,8 @@ struct Call {
     const auto write_handle = [&](unsigned word) {
       if (word >= count && word < most_words) into.words[journal::Record::slot_of(word)] = from[word];
     };
-    write_handle(hook.fast_path.subject_word);
-    write_handle(hook.fast_path.stream_word);
+    write_handle(handles.subject_word);
+    write_handle(handles.stream_word);
     into.result.publish(journal::kInFlight);
   }
 

@@ -131,8 +131,8 @@ bool is_passed_on(const Hook& hook) {
 }
 
 [[gnu::always_inline]] inline uint64_t make_call(Call& call, const Arguments& arguments) {
-  const Answer answer =
-      invoke(call, call.function.in_driver, call.function.words, [&] { return arguments.forward_to(call.hook); });
+  const Answer answer = invoke<false>(call, call.function.in_driver, call.function.words,
+                                      [&] { return arguments.forward_to(call.hook); });
   if (!answer.is_forked) after(call, answer.result());
   return answer.word;
 }
@@ -158,7 +158,7 @@ uint64_t dispatch(const Hook& hook, const Frame& caller, const Registers& regist
   if (this_thread.locked || (this_thread.log == nullptr && !join_session()) || is_passed_on(hook)) [[unlikely]] {
     return arguments.forward_to(hook);
   }
-  Call call(hook, arguments.words.data(), caller, journal::now());
+  Call call(hook, arguments.words.data(), caller, exact_time(*this_thread.journal));
   call.begin(function.words);
   before(call);
   if (function.destroys || function.operation == Operation::Release || function.operation == Operation::Reset ||
@@ -169,7 +169,7 @@ uint64_t dispatch(const Hook& hook, const Frame& caller, const Registers& regist
 }
 
 void note_outliving(const Hook& hook, Frame caller, const uint64_t* words, int32_t result) {
-  Call call(hook, words, caller, journal::now());
+  Call call(hook, words, caller, exact_time(*this_thread.journal));
   if (needs_main(call.function)) raise_incident(call, journal::Trigger::OutsideMain, result);
 }
 

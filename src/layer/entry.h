@@ -27,8 +27,8 @@ struct Registers {
 };
 
 template <auto kBody, size_t... kIndex>
-[[gnu::flatten]] uint64_t enter(Word<kIndex>... words, double f0, double f1, double f2, double f3, double f4, double f5,
-                                double f6, double hook) {
+[[gnu::flatten, gnu::hot]] uint64_t enter(Word<kIndex>... words, double f0, double f1, double f2, double f3, double f4,
+                                          double f5, double f6, double hook) {
   return kBody(*std::bit_cast<const Hook*>(hook), calling_frame(), Registers{{words...}, {f0, f1, f2, f3, f4, f5, f6}});
 }
 
@@ -37,7 +37,8 @@ template <auto kBody>
 uint64_t entry_of() {
   return []<size_t... kIndex>(std::index_sequence<kIndex...>) {
     return reinterpret_cast<uint64_t>(&enter<kBody, kIndex...>);
-  }(std::make_index_sequence<api::kRegisterWords>());
+  }
+  (std::make_index_sequence<api::kRegisterWords>());
 }
 
 [[gnu::always_inline]] inline uint64_t word_of(size_t index, const Frame& caller, const Registers& registers) {
@@ -52,7 +53,8 @@ template <size_t kWords, size_t kFloats>
   return [&]<size_t... kWord, size_t... kFloat>(std::index_sequence<kWord...>, std::index_sequence<kFloat...>) {
     using Real = uint64_t(Word<kWord>..., std::tuple_element_t<kFloat, Floats>...);
     return reinterpret_cast<Real*>(hook.real)(words[kWord]..., floats[kFloat]...);
-  }(std::make_index_sequence<kWords>(), std::make_index_sequence<kFloats>());
+  }
+  (std::make_index_sequence<kWords>(), std::make_index_sequence<kFloats>());
 }
 
 }  // namespace culprit::layer

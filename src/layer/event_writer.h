@@ -1,14 +1,14 @@
 // Appends events to the calling thread's chain of blocks. It never waits for the supervisor.
 #pragma once
 
-#include <cstring>
+#include <bit>
 
 #include "layer/call.h"
 
 namespace culprit::layer {
 
 // Starts the thread's next block. False, and the event is counted as lost, if there is none.
-bool next_event_block(journal::Journal& journal, journal::ThreadLog& log);
+[[gnu::cold]] bool next_event_block(journal::Journal& journal, journal::ThreadLog& log);
 
 [[gnu::always_inline]] inline uint64_t stream_of(const Call& call) {
   if (call.stream_value != 0) return call.stream_value;
@@ -24,15 +24,19 @@ bool next_event_block(journal::Journal& journal, journal::ThreadLog& log);
 // lines are fetched this many words ahead.
 inline constexpr unsigned kWordsFetchedAhead = 64;
 
-[[gnu::always_inline]] inline void fetch_for_writing(const journal::EventBlock& block, unsigned first, unsigned end) {
-  for (unsigned word = first; word < std::min(end, journal::EventBlock::kWords); word += 8) {
+// Past the block's end it starts over, since the next block may be another thread's.
+[[gnu::always_inline]] inline void fetch_for_writing(const journal::EventBlock& block, unsigned first, unsigned count) {
+  unsigned word = 0;
+  do {
+    const char* line = reinterpret_cast<const char*>(&block) + 8 * (first + word) % sizeof block;
 #ifdef __x86_64__
     // The compiler's own would fetch it only for reading, unless the build were limited to newer processors.
-    asm volatile("prefetchw %0" : : "m"(block.words[word]));
+    asm volatile("prefetchw %0" : : "m"(*line));
 #else
-    __builtin_prefetch(&block.words[word], 1);
+    __builtin_prefetch(line, 1);
 #endif
-  }
+    word += 8;
+  } while (word < count);
 }
 
 // One event, which the supervisor sees once it is finished.
@@ -47,7 +51,8 @@ class EventWriter {
       return;
     }
     block_ = &call.journal.events.blocks[log.event_block % journal::EventPool::kBlocks];
-    start_ = &block_->words[log.event_words];
+    first_word_ = log.event_words;
+    start_ = &block_->words[first_word_];
     end_ = start_ + journal::kEventWords;
   }
 
@@ -55,10 +60,9 @@ class EventWriter {
 
   template <typename Data>
   [[gnu::always_inline]] void add(const Data& data) {
-    constexpr size_t kSize = sizeof(Data);
-    static_assert(kSize % 8 == 0);
-    std::memcpy(end_, &data, kSize);
-    end_ += kSize / 8;
+    // Word by word, because a wider load would wait for the stores that made them.
+#pragma GCC unroll 8
+    for (const uint64_t word : std::bit_cast<std::array<uint64_t, sizeof data / 8>>(data)) *end_++ = word;
   }
 
   [[gnu::always_inline]] void finish(journal::EventKind kind, uint8_t flags, uint32_t context, uint64_t time) {
@@ -72,9 +76,8 @@ class EventWriter {
     } else if (call_.stream_value > journal::kPerThreadStream) {
       flags |= Event::kUnknownStream;
     }
-    const uint32_t sole_writer = call_.journal.sole_writer;
-    if (sole_writer != 0 && sole_writer != call_.place().thread) [[unlikely]] {
-      call_.journal.sole_writer = 0;
+    if (this_thread.clock.was_interrupted(clock_claim(call_.journal, &call_.log))) [[unlikely]] {
+      flags |= Event::kEarly;
     }
     const auto size = static_cast<uint32_t>(end_ - start_);
     start_[0] = time;
@@ -82,10 +85,9 @@ class EventWriter {
     start_[2] = stream_of(call_);
     start_[3] = context | uint64_t{static_cast<uint8_t>(kind)} << 32 | uint64_t{flags} << 40 |
                 uint64_t{size - journal::kEventWords} << 48;
-    const unsigned ahead = call_.log.event_words + kWordsFetchedAhead;
-    fetch_for_writing(*block_, ahead, ahead + size);
-    call_.log.event_words += size;
-    block_->used.publish(call_.log.event_words);
+    fetch_for_writing(*block_, first_word_ + kWordsFetchedAhead, size);
+    call_.log.event_words = first_word_ + size;
+    block_->used.publish(first_word_ + size);
   }
 
   [[gnu::always_inline]] void finish(journal::EventKind kind, uint8_t flags = 0) {
@@ -95,6 +97,7 @@ class EventWriter {
  private:
   const Call& call_;
   journal::EventBlock* block_ = nullptr;
+  uint32_t first_word_ = 0;
   uint64_t* start_ = nullptr;
   uint64_t* end_ = nullptr;
 };

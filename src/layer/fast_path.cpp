@@ -8,6 +8,8 @@
 #include "layer/invoke.h"
 #include "layer/lifetimes.h"
 #include "layer/live_handles.h"
+#include "layer/object_table.h"
+#include "layer/quarantine.h"
 #include "layer/recorder.h"
 
 namespace culprit::layer {
@@ -15,50 +17,66 @@ namespace {
 
 using api::Routine;
 
-// The clock would be a third of an event record's cost. While no other thread writes events, all that a record needs is
-// its place in its own thread's order. The clock is read after the claim, so that it is later than theirs so far.
-uint64_t time_of_record() {
-  journal::Journal& journal = *this_thread.journal;
-  const journal::ThreadLog& log = *this_thread.log;
-  if (journal.sole_writer == log.number) [[likely]] {
-    return std::max<uint64_t>(log.last_call().at.time, journal.main_time) + 1;
-  }
-  if (journal.sole_writer == 0) journal.sole_writer.replace_if(0, log.number);
-  return journal::now();
-}
-
 // Where all functions of a routine have their handles in the same words, the compiler is told so.
 template <Routine kRoutine>
 api::FastPathInfo handles_of(const Hook& hook) {
   using enum api::Kind;
   if (kRoutine == Routine::Launch) return {.subject = Function, .subject_word = 0, .stream_word = 8};
+  if (kRoutine == Routine::ConfiguredLaunch) return {.subject = Function, .subject_word = 1};
+  if (kRoutine == Routine::ByteMemset) return {.stream_word = 3};
+  if (kRoutine == Routine::CreateEvent) return {};
+  if (kRoutine == Routine::DestroyEvent) return {.subject = Event, .subject_word = 0};
   if (kRoutine == Routine::Record) return {.subject = Event, .subject_word = 0, .stream_word = 1};
   if (kRoutine == Routine::Wait) return {.subject = Event, .subject_word = 1, .stream_word = 0};
+  if (kRoutine == Routine::HandleCall) return {.subject = hook.fast_path.subject, .subject_word = 0};
+  if (kRoutine == Routine::Binding) return {.subject = hook.fast_path.subject, .subject_word = 0, .stream_word = 1};
   return hook.fast_path;
 }
 
 // What check_handles does. False if some handle is not known to be alive, or the call has more to be noted.
 template <Routine kRoutine>
 bool fits_fast_path(Call& call) {
-  const api::FastPathInfo fast_path = handles_of<kRoutine>(call.hook);
-  if (fast_path.subject != api::Kind::None) [[likely]] {
-    call.first = live_handle(call, fast_path.subject, call.words[fast_path.subject_word]);
-    if (call.first == 0) return false;
+  const api::FastPathInfo& handles = call.handles;
+  if (handles.subject_word != api::FastPathInfo::kNoWord) [[likely]] {
+    call.first = live_handle(call, handles.subject, call.words[handles.subject_word]);
+    if (call.first == 0) [[unlikely]] {
+      return false;
+    }
   }
   if constexpr (kRoutine == Routine::ConfiguredLaunch) {
     const std::optional<uint64_t> stream = api::sole_stream_of_launch(call.words[0], OwnMemory());
     if (!stream) return false;
     call.stream_value = *stream;
-  } else if (fast_path.stream_word != api::FastPathInfo::kNoWord) {
-    call.stream_value = call.words[fast_path.stream_word];
+  } else if (handles.stream_word != api::FastPathInfo::kNoWord) {
+    call.stream_value = call.words[handles.stream_word];
   }
   if (!api::is_built_in(api::Kind::Stream, call.stream_value)) {
     call.stream = live_handle(call, api::Kind::Stream, call.stream_value);
-    if (call.stream == 0) return false;
+    if (call.stream == 0) [[unlikely]] {
+      return false;
+    }
   }
   if (api::is_launch(kRoutine)) return (call.journal.objects[call.first].flags & journal::Object::kDescribed) != 0;
   if (kRoutine == Routine::CaptureInfo) return call.journal.captures == 0;
-  return kRoutine != Routine::Binding || !is_new_binding(call);
+  if (kRoutine == Routine::Binding && is_new_binding(call)) [[unlikely]] {
+    return false;
+  }
+  return true;
+}
+
+// False, with nothing changed, if the event is not simply put in quarantine. No other thread has used it, so none can
+// be inside a call on it.
+bool quarantine_own_event(Call& call) {
+  journal::Object& event = call.journal.objects[call.first];
+  call.victim = life_of(call.journal, call.first);
+  if ((event.flags & journal::Object::kShared) != 0 || event.destroyer.replace_if(0, call.place().thread) != 0)
+    return false;
+  call.capture();
+  if (quarantine(call) == api::kSuccess) [[likely]] {
+    return true;
+  }
+  note_failed_destruction(call);
+  return false;
 }
 
 // It hands on copies, so that the originals can stay in registers.
@@ -69,7 +87,7 @@ uint64_t take_general_path(const Hook& hook, const Frame& caller, const Register
 // It makes the Call anew, so that the caller's own can stay in registers.
 [[gnu::noinline, gnu::cold]] void note_uncommon_result(const Hook& hook, Frame caller, const uint64_t* words,
                                                        uint64_t stream, int32_t result) {
-  Call call(hook, words, caller, journal::now());
+  Call call(hook, words, caller, exact_time(*this_thread.journal));
   if (call.function.unfollowed != 0) note_unfollowed(call);
   if (result == api::kSuccess) return note_creations(call);
   call.stream_value = stream;
@@ -85,68 +103,85 @@ bool found_known_kernel(const Call& call) {
 bool found_capture(const Call& call) { return call.words[1] != 0 && OwnMemory().get<uint32_t>(call.words[1]) != 0; }
 
 template <Routine kRoutine, size_t kWords>
-uint64_t dispatch_fast(const Hook& hook, const Frame& caller, const Registers& registers) {
-  constexpr bool kInDriver =
-      kRoutine != Routine::LibraryCall && kRoutine != Routine::Binding && kRoutine != Routine::Collective;
-  const ThreadState& thread = this_thread;
+[[gnu::always_inline]] inline uint64_t dispatch_fast(const Hook& hook, const Frame& caller,
+                                                     const Registers& registers) {
+  constexpr bool kInDriver = api::is_in_driver(kRoutine);
+  constexpr bool kHasFloats =
+      kRoutine == Routine::DriverCall || kRoutine == Routine::LibraryCall || kRoutine == Routine::HandleCall;
+  ThreadState& thread = this_thread;
   const uint16_t depth = kInDriver ? thread.driver_depth : thread.library_depth;
   if (thread.log == nullptr || thread.locked || thread.driver_depth > 0 || depth > 0 || thread.open_failures != 0 ||
       inside_main == 0) [[unlikely]] {
     return take_general_path(hook, caller, registers);
   }
-  // Every register goes on, in case another release of the library has given the function a parameter more.
-  constexpr size_t kPassed = std::max<size_t>(kWords, api::kRegisterWords);
+  // Every register goes on, in case another release of a library has given the function a parameter more. The driver
+  // gives such a function a new name.
+  constexpr size_t kPassed = kInDriver ? kWords : std::max<size_t>(kWords, api::kRegisterWords);
   std::array<uint64_t, kPassed> words;
 #pragma GCC unroll 40
   for (size_t i = 0; i < kPassed; ++i) words[i] = word_of(i, caller, registers);
-  Call call(hook, words.data(), caller, kRoutine == Routine::Record ? time_of_record() : journal::now());
+  Call call(hook, words.data(), caller, thread.clock.estimate(clock_claim(*thread.journal, thread.log)));
+  call.handles = handles_of<kRoutine>(hook);
   // Reports show only the handles of a library's call.
   constexpr size_t kKeptWords = kInDriver ? kWords : 1;
   // First, because the check reads the program's memory, and may be what crashes.
   call.begin(kKeptWords, kKeptWords == kWords ? kWords : kPassed);
-  if (!fits_fast_path<kRoutine>(call)) [[unlikely]] {
+  if (!fits_fast_path<kRoutine>(call) || (kRoutine == Routine::DestroyEvent && !quarantine_own_event(call)))
+      [[unlikely]] {
     call.log.call_count = call.log.call_count - 1;
     // From the copy, so that the originals need not be kept.
-    Registers again{.floats = registers.floats};
-    std::copy_n(words.begin(), again.words.size(), again.words.begin());
-    return take_general_path(hook, caller, again);
+    Registers again{.floats = kHasFloats ? registers.floats : Floats{}};
+    std::copy_n(words.begin(), std::min(kPassed, again.words.size()), again.words.begin());
+    return take_general_path(hook, calling_frame(), again);
   }
-  if (api::is_launch(kRoutine) || kRoutine == Routine::Wait) call.capture();
-  if (api::is_launch(kRoutine)) consider_marker(call);
+  if (kRoutine == Routine::DestroyEvent) {
+    call.publish(api::kSuccess);
+    return api::kSuccess;
+  }
+  if (kRoutine == Routine::Wait || kRoutine == Routine::ByteMemset || kRoutine == Routine::CreateEvent) call.capture();
+  if (api::is_launch(kRoutine)) {
+    call.capture(call.first);
+    consider_marker(call);
+  }
   if (kRoutine == Routine::Collective) record_collective(call);
-  const Answer answer = invoke(call, kInDriver, kKeptWords, [&] {
-    return api::is_launch(kRoutine) ? forward<kPassed, 0>(hook, words.data(), {})
-                                    : forward<kPassed>(hook, words.data(), registers.floats);
+  const Answer answer = invoke<true>(call, kInDriver, kKeptWords, [&] {
+    return kHasFloats ? forward<kPassed>(hook, words.data(), registers.floats)
+                      : forward<kPassed, 0>(hook, words.data(), {});
   });
   if (answer.is_forked) return answer.word;
   const int32_t result = answer.result();
   if (result != api::kSuccess) [[unlikely]] {
     // A library's failure with a live handle is never a finding.
     if (kInDriver && result != api::kNotReady)
-      note_uncommon_result(hook, caller, words.data(), call.stream_value, result);
+      note_uncommon_result(hook, calling_frame(), words.data(), call.stream_value, result);
   } else if (api::is_launch(kRoutine)) {
     record_launch(call, kRoutine == Routine::Launch ? Recording::Launch : Recording::ConfiguredLaunch, call.first);
+  } else if (kRoutine == Routine::ByteMemset) {
+    record_byte_memset(call);
+  } else if (kRoutine == Routine::CreateEvent) {
+    note_new_event(call);
   } else if (kRoutine == Routine::Record) {
     record_event_record(call);
   } else if (kRoutine == Routine::Wait) {
     record_event_wait(call);
   } else if ((kRoutine == Routine::CaptureInfo && found_capture(call)) ||
              (kRoutine == Routine::KernelLookup && !found_known_kernel(call))) {
-    note_uncommon_result(hook, caller, words.data(), call.stream_value, result);
+    note_uncommon_result(hook, calling_frame(), words.data(), call.stream_value, result);
   }
   return answer.word;
 }
 
-uint64_t dispatch_query(const Hook& hook, const Frame& caller, const Registers& registers) {
-  if (queries_pass == 0) [[unlikely]] {
-    return take_general_path(hook, caller, registers);
+[[gnu::always_inline]] inline uint64_t dispatch_query(const Hook& hook, const Frame& /*caller*/,
+                                                      const Registers& registers) {
+  constexpr size_t kQueryWords = 3;
+  if (queries_pass != 0) [[likely]] {
+    const uint64_t answer = forward<kQueryWords, 0>(hook, registers.words.data(), {});
+    // Otherwise it was made in a host callback, and no harm comes of asking again.
+    if (static_cast<int32_t>(answer) != api::kNotPermitted) [[likely]] {
+      return answer;
+    }
   }
-  const uint64_t answer = forward<api::kRegisterWords, 0>(hook, registers.words.data(), {});
-  // It was made in a host callback. A query has at most three words, and no harm comes of asking again.
-  if (static_cast<int32_t>(answer) == api::kNotPermitted) [[unlikely]] {
-    return take_general_path(hook, caller, {{registers.words[0], registers.words[1], registers.words[2]}});
-  }
-  return answer;
+  return take_general_path(hook, calling_frame(), {{registers.words[0], registers.words[1], registers.words[2]}});
 }
 
 // The least and the most words that have a copy of their own. The least fill one cache line of a Record.
@@ -177,6 +212,10 @@ uint64_t entry_for(const api::Function& function) {
   const bool has_no_event = recording == Recording::None || recording == Recording::AskCapture;
   if (routine == DriverCall && has_no_event) return entry_for_words<DriverCall>(function.words);
   if (routine == LibraryCall && has_no_event) return entry_for_words<LibraryCall>(function.words);
+  if (routine == HandleCall && has_no_event) return entry_for_words<HandleCall>(function.words);
+  if (routine == ByteMemset) return entry_of<dispatch_fast<ByteMemset, 4>>();
+  if (routine == CreateEvent) return entry_of<dispatch_fast<CreateEvent, 2>>();
+  if (routine == DestroyEvent) return entry_of<dispatch_fast<DestroyEvent, 1>>();
   if (routine == Launch && function.words == kLaunchWords) return entry_of<dispatch_fast<Launch, kLaunchWords>>();
   if (routine == ConfiguredLaunch && has_few) return entry_of<dispatch_fast<ConfiguredLaunch, kFewWords>>();
   if (routine == Record && function.words <= kEventCallWords) return entry_of<dispatch_fast<Record, kEventCallWords>>();

@@ -16,12 +16,18 @@ bool can_take_notes() { return !this_thread.locked && (this_thread.log != nullpt
 // Where there are Python frames, a framework's native ones add nothing and cost the most.
 uint32_t stack_of_request(const Frame& frame) {
   journal::Journal& journal = *this_thread.journal;
-  const uint32_t python = python_interpreter.get() != nullptr ? with_python_frames(journal, 0) : 0;
-  return python != 0 ? python : capture_stack(journal, this_thread.stacks, frame);
+  PythonMemo memo = 0;
+  const uint32_t python = python_interpreter.get() != nullptr ? with_python_frames(journal, 0, memo) : 0;
+  return python != 0 ? python : capture_stack(journal, *this_thread.stacks, frame);
 }
 
 journal::Shared<uint32_t>& bucket_of_tensor(TensorTable& table, uint64_t address) {
   return table.buckets[journal::mix(address) >> (64 - TensorTable::kBucketBits)];
+}
+
+journal::Shared<uint16_t>& count_near(TensorTable& table, uint64_t address) {
+  return table.counts[(&bucket_of_tensor(table, address) - table.buckets.data()) /
+                      (table.buckets.size() / table.counts.size())];
 }
 
 bool is_sampled(uint64_t size) {
@@ -30,7 +36,10 @@ bool is_sampled(uint64_t size) {
   return (state >> 32) % TensorTable::kSampleBytes < size;
 }
 
-void add_tensor(TensorTable& table, TensorTable::Tensor tensor) {
+[[gnu::noinline, gnu::cold]] void add_tensor(uint64_t address, uint64_t size, int8_t device, Frame caller) {
+  TensorTable& table = this_thread.journal->memory.tensors;
+  TensorTable::Tensor tensor{address, size, journal::now(), stack_of_request(caller), 0, this_thread.log->number,
+                             device};
   const ScopedLock lock;
   uint32_t index = table.first_free % TensorTable::kTensors;
   if (index == 0 && table.count + 1 >= TensorTable::kTensors) return;
@@ -43,9 +52,10 @@ void add_tensor(TensorTable& table, TensorTable::Tensor tensor) {
   tensor.next = bucket;
   table.tensors[index] = tensor;
   bucket = index;
+  count_near(table, address) = count_near(table, address) + 1;
 }
 
-void remove_tensor(TensorTable& table, uint64_t address) {
+[[gnu::noinline, gnu::cold]] void remove_tensor(TensorTable& table, uint64_t address) {
   constexpr int kLongestChain = 256;
   journal::Shared<uint32_t>& bucket = bucket_of_tensor(table, address);
   if (bucket == 0) return;
@@ -58,6 +68,7 @@ void remove_tensor(TensorTable& table, uint64_t address) {
       if (previous != nullptr) previous->next = tensor.next;
       if (previous == nullptr) bucket = tensor.next;
       tensor = {.next = std::exchange(table.first_free, index)};
+      count_near(table, address) = count_near(table, address) - 1;
       return;
     }
     previous = &tensor;
@@ -84,17 +95,16 @@ uint64_t real_set_exception = 0;
 constinit thread_local bool is_refusal_noted = false;
 
 // A negative size is a free.
-void report_usage(uint64_t address, int64_t size, uint64_t allocated, uint64_t reserved, TorchDevice device) {
-  if (can_take_notes()) {
+[[gnu::hot]] void report_usage(uint64_t address, int64_t size, uint64_t allocated, uint64_t reserved,
+                               TorchDevice device) {
+  if (can_take_notes()) [[likely]] {
     journal::MemoryRecords& records = this_thread.journal->memory;
-    const uint16_t thread = this_thread.log->number;
     note_totals(device, allocated, reserved);
-    if (size > 0) records.failure.note_work_by(thread);
-    if (size < 0) remove_tensor(records.tensors, address);
-    if (size > 0 && is_sampled(size)) {
-      add_tensor(records.tensors, {address, static_cast<uint64_t>(size), journal::now(),
-                                   stack_of_request(calling_frame()), 0, thread, device.index});
+    if (this_thread.open_failures != 0 && size > 0) [[unlikely]] {
+      records.failure.note_work_by(this_thread.log->number);
     }
+    if (size < 0 && count_near(records.tensors, address) != 0) remove_tensor(records.tensors, address);
+    if (size > 0 && is_sampled(size)) add_tensor(address, size, device.index, calling_frame());
   }
   reinterpret_cast<decltype(&report_usage)>(real_report_usage)(address, size, allocated, reserved, device);
 }

@@ -16,7 +16,9 @@ struct Answer {
   int32_t result() const { return static_cast<int32_t>(word); }
 };
 
-// `kept_words` is how many of a library call's words are kept.
+// `kept_words` is how many of a library call's words are kept. The fast path takes only outermost calls. It is all
+// one function, which the program has called, so Call::caller need not be kept during the call.
+template <bool kIsFastPath>
 [[gnu::always_inline]] inline Answer invoke(const Call& call, bool in_driver, unsigned kept_words, auto forward_call) {
   ThreadState& thread = this_thread;
   uint16_t& depth = in_driver ? thread.driver_depth : thread.library_depth;
@@ -24,16 +26,17 @@ struct Answer {
     thread.driver_copy = call.hook.copy;
   } else {
     call.log.library_call_count = call.log.library_call_count + 1;
-    if (depth == 0) call.write(call.log.library_call, kept_words);
+    if (kIsFastPath || depth == 0) call.write(call.log.library_call, kept_words);
   }
-  ++depth;
+  depth = kIsFastPath ? 1 : depth + 1;
   const Answer answer{forward_call(), false};
   if (thread.log != &call.log || depth == 0) [[unlikely]] {
     return {answer.word, true};
   }
-  --depth;
-  if (call.inside_main && inside_main == 0) note_outliving(call.hook, call.caller, call.words, answer.result());
-  if (!in_driver && depth == 0) call.log.library_call.result.publish(answer.result());
+  depth = kIsFastPath ? 0 : depth - 1;
+  if (call.inside_main && inside_main == 0)
+    note_outliving(call.hook, kIsFastPath ? calling_frame() : call.caller, call.words, answer.result());
+  if (!in_driver && (kIsFastPath || depth == 0)) call.log.library_call.result.publish(answer.result());
   call.publish(answer.result());
   return answer;
 }

@@ -2,6 +2,7 @@
 
 #include "layer/depot.h"
 #include "layer/driver.h"
+#include "layer/live_handles.h"
 #include "layer/object_table.h"
 
 namespace culprit::layer {
@@ -135,19 +136,19 @@ void note_creation(Call& call, const api::Parameter& output) {
 }
 
 // The runtime can start a context through interfaces of its own.
-[[gnu::noinline]] uint32_t adopt_context(const Call& call, uint64_t value) {
-  const int device = driver_current_device(call.journal);
-  if (device < 0) return journal::find_object(call.journal, api::Kind::Context, value);
-  describe_device(call.journal, device);
+[[gnu::noinline, gnu::cold]] uint32_t adopt_context(journal::Journal& journal, const journal::Moment& moment,
+                                                    uint64_t value) {
+  const int device = driver_current_device(journal);
+  if (device < 0) return journal::find_object(journal, api::Kind::Context, value);
+  describe_device(journal, device);
   const ScopedLock lock;
-  const uint32_t known = journal::find_object(call.journal, api::Kind::Context, value);
-  const journal::Object& object = call.journal.objects[known];
-  if (known != 0 && journal::is_alive(call.journal, object)) return known;
+  const uint32_t known = journal::find_object(journal, api::Kind::Context, value);
+  const journal::Object& object = journal.objects[known];
+  if (known != 0 && journal::is_alive(journal, object)) return known;
   const auto flags = static_cast<uint8_t>(journal::Object::kFound | (object.flags & journal::Object::kPrimary));
-  return begin_life(
-             call.journal,
-             {.kind = api::Kind::Context, .value = value, .moment = on_device(call.moment(), device), .flags = flags},
-             lock)
+  return begin_life(journal,
+                    {.kind = api::Kind::Context, .value = value, .moment = on_device(moment, device), .flags = flags},
+                    lock)
       .index;
 }
 
@@ -174,19 +175,30 @@ Reference refresh_context(Call& call) {
     index = value != 0 ? journal::find_object(call.journal, api::Kind::Context, value) : 0;
   }
   if (value != 0 && (index == 0 || !journal::is_alive(call.journal, journal::object_at(call.journal, index)))) {
-    index = adopt_context(call, value);
+    index = adopt_context(call.journal, call.moment(), value);
   }
   const Reference context = life_of(call.journal, index);
   call.log.context = context;
   const int device = index != 0 ? object_of(call.journal, context).created.place.get().device : -1;
   call.set_place(on_device(call.moment(), device).place);
-  call.log.device = static_cast<int8_t>(device);
+  set_device(call.log, static_cast<int8_t>(device));
   return context;
 }
 
 void note_creations(Call& call) {
   for (const api::Parameter& parameter : call.function.parameters) {
     if (parameter.role >= Role::Create && parameter.role <= Role::Adopt) note_creation(call, parameter);
+  }
+}
+
+void note_new_event(Call& call) {
+  static constexpr api::Parameter kOutput{.role = Role::Create, .kind = api::Kind::Event};
+  const Reference context = context_of(call, kOutput, {});
+  const NewObject created{kOutput.kind, OwnMemory().get<uint64_t>(call.words[0]), call.moment(), context};
+  const ScopedLock lock;
+  const Reference life = begin_life(call.journal, created, lock);
+  if (!journal::has_ended(call.journal, context)) [[likely]] {
+    remember_handle(call.log, created.kind, created.value, life, call.journal.ended_owners);
   }
 }
 
@@ -216,7 +228,7 @@ void note_sharing(const Call& call) {
 
 void note_unfollowed(const Call& call) {
   // Not the call's start: another thread may have freed an address for it to hand out since then.
-  const uint64_t now = journal::now();
+  const uint64_t now = exact_time(call.journal);
   for (uint64_t kinds = call.function.unfollowed; kinds != 0; kinds &= kinds - 1) {
     auto& time = call.journal.unfollowed[static_cast<size_t>(api::family_of(api::Kind(std::countr_zero(kinds))))];
     for (uint64_t seen = time; seen < now; seen = time) time.replace_if(seen, now);

@@ -9,6 +9,8 @@ namespace culprit::layer {
 journal::Reference refresh_context(Call& call);
 
 void note_creations(Call& call);
+// note_creations, for cuEventCreate.
+void note_new_event(Call& call);
 void note_destruction(const Call& call);
 void note_failed_destruction(const Call& call);
 

@@ -22,8 +22,9 @@ struct Segment {
 inline constinit thread_local std::array<Segment, 8> segments{};
 
 // What the fast path must keep in registers is passed by value.
-[[gnu::noinline]] void examine_for_marker(const Hook& hook, Frame caller, const uint64_t* words, uint64_t time,
-                                          journal::Place place, uint32_t stream, uint64_t stream_value);
+[[gnu::noinline, gnu::cold]] void examine_for_marker(const Hook& hook, Frame caller, const uint64_t* words,
+                                                     uint64_t time, journal::Place place, uint32_t stream,
+                                                     uint64_t stream_value);
 
 [[gnu::always_inline]] inline Segment& segment_of(uint64_t stream) { return segments[journal::mix(stream) >> 61]; }
 

@@ -7,15 +7,22 @@ using journal::Journal;
 using journal::Object;
 
 bool has_dependants(api::Kind kind) {
-  using enum api::Kind;
-  return kind == Context || kind == GreenContext || kind == Module || kind == Library || kind == Kernel ||
-         kind == Graph || kind == Mipmap;
+  constexpr uint64_t kOwners = [] {
+    const auto bit = [](api::Kind owner) { return uint64_t{1} << static_cast<unsigned>(owner); };
+    // A function also ends with the kernel that it was made from.
+    uint64_t owners = bit(api::Kind::Context) | bit(api::Kind::Kernel);
+    for (const api::KindFacts& facts : api::kKinds) owners |= bit(facts.owner);
+    return owners & ~bit(api::Kind::None);
+  }();
+  return (kOwners >> static_cast<unsigned>(kind) % 64 & 1) != 0;
 }
 
 // Its dependants find how it ended in Journal::destroyed.
 void keep_destroyed(Journal& journal, uint32_t index) {
   const Object& object = journal.objects[index];
-  if (!has_dependants(object.kind)) return;
+  if (!has_dependants(object.kind)) [[likely]] {
+    return;
+  }
   journal::DestroyedObject& destroyed = journal.destroyed[journal.destroyed_count.add(1) % journal.destroyed.size()];
   destroyed.object = object;
   destroyed.of = life_of(journal, index);
@@ -31,7 +38,7 @@ void unlink(Journal& journal, uint32_t index) {
 }
 
 // Once there are many, dead objects make room, so memory follows the number of live ones.
-uint32_t claim_object(Journal& journal) {
+[[gnu::noinline, gnu::cold]] uint32_t claim_object(Journal& journal) {
   constexpr uint32_t kKeptObjects = 1 << 16;
   constexpr int kTries = 4;
   static uint32_t hand = 0;

@@ -32,6 +32,8 @@ using OwnObjects = PythonObjects<InterpreterMemory>;
 
 uint64_t hash_step(uint64_t hash, uint64_t word) { return std::rotl(journal::mix(hash ^ word), 29); }
 
+constexpr unsigned kIdBits = 24;
+
 // Depot ids by hash, for all threads. An entry is one word: 40 bits of the hash, and the id.
 class IdCache {
  public:
@@ -52,7 +54,6 @@ class IdCache {
   }
 
  private:
-  static constexpr unsigned kIdBits = 24;
   static constexpr unsigned kSetBits = 13;
   using Set = std::array<journal::Shared<uint64_t>, 4>;
 
@@ -104,12 +105,17 @@ bool is_followed_code(const OwnObjects& objects, const PythonLayout& layout, uin
 }
 
 // 0 if the thread runs no Python. While the interpreter shuts down, it frees the frames of threads that still run.
-uint64_t innermost_frame(const PythonInterpreter& python) {
-  const uint64_t state = python.is_initialized() != 0 ? python.state_of_this_thread() : 0;
-  if (state == 0) return 0;
+[[gnu::always_inline]] inline uint64_t innermost_frame(const PythonInterpreter& python) {
+  if (python.is_initialized() == 0) [[unlikely]] {
+    return 0;
+  }
+  const uint64_t state = python.state_of_this_thread();
   const OwnObjects objects({}, python.layout);
-  // This also keeps the layer out of a modified interpreter whose structures differ.
-  return objects.pointer_at(state + python.layout.thread_id) == pthread_self() ? objects.current_frame(state) : 0;
+  // The second also keeps the layer out of a modified interpreter whose structures differ.
+  if (state == 0 || objects.pointer_at(state + python.layout.thread_id) != pthread_self()) [[unlikely]] {
+    return 0;
+  }
+  return objects.current_frame(state);
 }
 
 std::string_view read_text(const OwnObjects& objects, uint64_t object, std::span<char> into) {
@@ -213,21 +219,28 @@ constinit journal::Shared<uint32_t> latest_backward_call{};
 
 }  // namespace
 
-[[gnu::noinline]] uint32_t with_python_frames(journal::Journal& journal, uint32_t native) {
+[[gnu::noinline, gnu::hot]] uint32_t with_python_frames(journal::Journal& journal, uint32_t native, PythonMemo& memo) {
   last_walk.prefetch();
   const PythonInterpreter& python = *python_interpreter.acquire();
   const uint64_t frame = innermost_frame(python);
   const uint32_t backward_caller = is_autograd_thread ? latest_backward_call.acquire() : 0;
   last_python_place = 0;
-  if (frame == 0 && backward_caller == 0) return native;
+  if ((frame | backward_caller) == 0) [[unlikely]] {
+    return native;
+  }
   const uint64_t frames = hash_frames(python.layout, frame, backward_caller);
   last_python_place = frames >> 32 | 1;
   const uint64_t hash = journal::mix(hash_step(frames, native));
+  const uint64_t key = hash >> kIdBits << kIdBits;
+  if (const uint64_t difference = memo ^ key; difference >> kIdBits == 0) [[likely]] {
+    return static_cast<uint32_t>(difference);
+  }
   uint32_t id = stack_ids.find(hash);
   if (id == 0) [[unlikely]] {
     id = intern_mixed(journal, native, intern_frames(journal, python.layout, frame), backward_caller);
     stack_ids.add(hash, id);
   }
+  memo = key | id;
   return id;
 }
 

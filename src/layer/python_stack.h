@@ -10,9 +10,12 @@
 
 namespace culprit::layer {
 
+// The last answer that with_python_frames gave to a caller, which saves it a look in a large table. It starts as 0.
+using PythonMemo = journal::Shared<uint64_t>;
+
 // The id of the stack that has these native frames and the thread's Python frames: `native` itself if it has none.
 // There must be an interpreter.
-uint32_t with_python_frames(journal::Journal& journal, uint32_t native);
+uint32_t with_python_frames(journal::Journal& journal, uint32_t native, PythonMemo& memo);
 
 // The id of a stack that has these native frames, if any, and these Python frames, innermost first.
 uint32_t intern_python_stack(journal::Journal& journal, uint32_t native, std::span<const journal::PythonFrame> frames);

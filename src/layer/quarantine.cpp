@@ -24,7 +24,6 @@ struct Queue {
 
 std::array<Queue, 2> queues;  // streams hold far more than events do, and must not be pushed out by them
 uint32_t emptiers = 0;
-journal::Shared<uint32_t> releases_under_way;
 
 HeldHandle take_oldest(journal::Journal& journal, Queue& queue, const ScopedLock&) {
   HeldHandle held = queue.handles[queue.first++ % Queue::kCapacity];
@@ -35,7 +34,7 @@ HeldHandle take_oldest(journal::Journal& journal, Queue& queue, const ScopedLock
     held.destroy = 0;
   }
   object.flags = object.flags & ~journal::Object::kQuarantined;
-  if (held.destroy != 0) releases_under_way.add(1);
+  if (held.destroy != 0) this_thread.log->is_releasing = 1;
   return held;
 }
 
@@ -44,7 +43,7 @@ void release(const HeldHandle& held) {
   ++this_thread.driver_depth;
   reinterpret_cast<int (*)(uint64_t)>(held.destroy)(held.value);
   --this_thread.driver_depth;
-  releases_under_way.add(-1);
+  this_thread.log->is_releasing.publish(0);
 }
 
 }  // namespace
@@ -99,7 +98,10 @@ ScopedEmptyQuarantine::ScopedEmptyQuarantine(journal::Journal& journal) {
     }
   }
   // Inside a driver call, the release under way may be this thread's own.
-  while (releases_under_way.acquire() != 0 && this_thread.driver_depth == 0) sched_yield();
+  const uint32_t count = std::min<uint32_t>(journal.thread_count, journal::Journal::kThreads);
+  for (const journal::ThreadLog& log : std::span(journal.threads).first(count)) {
+    while (log.is_releasing.acquire() != 0 && this_thread.driver_depth == 0) sched_yield();
+  }
 }
 
 ScopedEmptyQuarantine::~ScopedEmptyQuarantine() {
@@ -110,7 +112,6 @@ ScopedEmptyQuarantine::~ScopedEmptyQuarantine() {
 void abandon_quarantine() {
   for (Queue& queue : queues) queue.size = 0;
   emptiers = 0;
-  releases_under_way = 0;
 }
 
 }  // namespace culprit::layer

@@ -88,7 +88,7 @@ void record_allocation(const Call& call) {
   EventWriter event(call, sizeof(journal::MemoryData) / 8);
   if (!event) return;
   event.add(journal::MemoryData{address, memory.size, static_cast<uint64_t>(first.kind)});
-  event.finish(EventKind::Allocate, flag_if_synchronous(call), context_of_stream(call), journal::now());
+  event.finish(EventKind::Allocate, flag_if_synchronous(call), context_of_stream(call), exact_time(call.journal));
 }
 
 void record_about_context(const Call& call, EventKind kind, uint32_t context) {

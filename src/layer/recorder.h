@@ -19,17 +19,22 @@ void record_after(Call& call, int32_t result);
   for (uint32_t at = 0; at < bytes; at += 2, array += 8) {
     uint16_t size = 0;
     std::memcpy(&size, sizes + at, sizeof size);
-    const unsigned count = journal::kept_words(size);
-    if (count > room) return;
+    const bool is_plain = size == 4 || size == 8;
+    const unsigned count = is_plain ? 1 : journal::kept_words(size);
+    if (count > room) [[unlikely]] {
+      return;
+    }
     room -= count;
     const auto from = memory.get<uint64_t>(array);
-    if (size >= 8) {
+    if (is_plain) [[likely]] {
+      // Four or eight bytes, with no branch that would have to be predicted.
+      const uint64_t upper = memory.get<uint32_t>(from + size - 4) * uint64_t{size / 8U};
+      event.add(upper << 32 | memory.get<uint32_t>(from));
+    } else if (size > 8) {
       for (unsigned word = 0; word < count; ++word) event.add(memory.get<uint64_t>(from + 8 * uint64_t{word}));
     } else {
       uint64_t value = 0;
-      if (size == 4) value = memory.get<uint32_t>(from);
-      for (unsigned byte = 0; size != 4 && byte < size; ++byte)
-        value |= uint64_t{memory.get<uint8_t>(from + byte)} << 8 * byte;
+      for (unsigned byte = 0; byte < size; ++byte) value |= uint64_t{memory.get<uint8_t>(from + byte)} << 8 * byte;
       event.add(value);
     }
   }
@@ -43,9 +48,10 @@ void record_after(Call& call, int32_t result);
   if (!event) return;
   const journal::Object& kernel = call.journal.objects[kernel_index];
   const uint64_t array = form == Recording::OldLaunch ? 0 : call.words[form == Recording::Launch ? 9 : 2];
-  const uint32_t sizes = array != 0 ? static_cast<uint32_t>(kernel.size.acquire()) % (journal::Depot::kWords - 1) : 0;
-  const uint32_t name =
-      kernel.name != 0 ? kernel.name : journal::object_at(call.journal, kernel.owner.get().index).name;
+  const uint64_t described = kernel.size.acquire();
+  const auto sizes = static_cast<uint32_t>(array != 0 && described < journal::Depot::kWords - 1 ? described : 0);
+  uint32_t name = kernel.name;
+  if (name == 0) name = journal::object_at(call.journal, kernel.owner.get().index).name;
   // Grid, then block.
   const auto extent = [&](unsigned index) -> uint64_t {
     if (form == Recording::OldLaunch) return 0;
@@ -55,8 +61,16 @@ void record_after(Call& call, int32_t result);
   event.add(name | uint64_t{sizes} << 32);
   event.add(extent(0) | extent(1) << 32 | extent(2) << 48);
   event.add(extent(3) | extent(4) << 16 | extent(5) << 32);
-  if (sizes != 0) add_parameters(event, call.journal.depot, sizes, array);
+  if (sizes != 0) [[likely]] {
+    add_parameters(event, call.journal.depot, sizes, array);
+  }
   event.finish(journal::EventKind::Launch, flags);
+}
+
+// Its words are (to, pattern, count, stream).
+[[gnu::always_inline]] inline void record_byte_memset(const Call& call) {
+  const uint64_t pattern = (call.words[1] & UINT8_MAX) * (UINT32_MAX / UINT8_MAX);
+  write_event(call, journal::EventKind::Memset, 0, journal::TransferData{call.words[0], pattern, call.words[2], 1});
 }
 
 // A record of, or a wait for, the event with this handle and index.

@@ -221,7 +221,9 @@ bool join_session() {
     Journal* journal = open_journal != nullptr || culprit_has_no_journal != 0 ? open_journal.get() : start_journal();
     if (journal == nullptr) return false;
     journal::ThreadLog* log = claim_log(*journal);
-    if (log == nullptr) {
+    StackCache* stacks = log != nullptr ? stack_cache_for(log - journal->threads.data()) : nullptr;
+    if (stacks == nullptr) {
+      if (log != nullptr) log->ended = journal::now();
       // What this thread creates goes unseen, so no dead handle is sure any more.
       journal->shortages.set_bits(journal::kThreadsFull);
       std::ranges::fill(journal->unfollowed, UINT64_MAX);
@@ -230,9 +232,9 @@ bool join_session() {
     log->tid = static_cast<int32_t>(syscall(SYS_gettid));
     if (last_thread_number == UINT16_MAX) last_thread_number = 1;
     log->number = log->tid == getpid() ? uint16_t{1} : ++last_thread_number;
-    log->device = -1;
+    set_device(*log, -1);
     this_thread.journal = journal;
-    this_thread.stacks = stack_cache_for(log - journal->threads.data());
+    this_thread.stacks = stacks;
     this_thread.log = log;
   }
   pthread_setspecific(thread_end, this_thread.log);
@@ -254,7 +256,7 @@ void note_new_modules() {
   notice_raw_fork();
   Journal* journal = open_journal.acquire();
   if (journal == nullptr) return;
-  const uint64_t time = journal->module_count == 0 ? 0 : journal::now();
+  const uint64_t time = journal->module_count == 0 ? 0 : exact_time(*journal);
   for_each_new_module(modules_seen, [&](const dl_phdr_info& info) { record_module(*journal, info, time); });
   if (hooking_failed()) journal->shortages.set_bits(journal::kHookFailed);
 }

@@ -2,23 +2,40 @@
 #pragma once
 
 #include "journal/journal.h"
+#include "layer/clock.h"
 #include "layer/stack_cache.h"
 
 namespace culprit::layer {
 
-struct ThreadState {
+struct alignas(64) ThreadState {
   journal::Journal* journal;
   journal::ThreadLog* log;  // null until the thread's first call
   StackCache* stacks;
+  uint64_t place_word;    // with the log's number and device
   uint16_t driver_depth;  // calls in flight
   uint16_t library_depth;
   uint32_t driver_copy;   // of the outermost driver call
   bool locked;            // a call from a signal handler must then leave the layer alone
   bool jumped;            // longjmp was called during a call, which may have been left that way
   uint8_t open_failures;  // while there are any, every call that succeeds must reach note_sequel
+  ThreadClock<journal::now> clock;
 };
 
 inline constinit thread_local ThreadState this_thread{};
+
+inline ClockClaim clock_claim(journal::Journal& journal, const journal::ThreadLog* log) {
+  return {journal.clock_holder, reinterpret_cast<uint64_t>(log)};
+}
+
+inline void set_device(journal::ThreadLog& log, int8_t device) {
+  log.device = device;
+  this_thread.place_word = journal::place_word(device, 0, log.number);
+}
+
+// For whatever is compared with the times of calls.
+inline uint64_t exact_time(journal::Journal& journal) {
+  return this_thread.clock.read(clock_claim(journal, this_thread.log));
+}
 
 #ifdef __aarch64__
 inline constexpr size_t kLargestPage = 64 << 10;

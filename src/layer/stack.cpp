@@ -66,6 +66,15 @@ class TrailWriter {
     trail->needs_frame_pointer = false;
   }
 
+  TrailWriter(const TrailWriter&) = delete;
+
+  ~TrailWriter() {
+    if (trail_ == nullptr) return;
+    if (trail_->count == 0) trail_->start.pc = 0;
+    for (; trail_->count % Trail::kGroup != 0; ++trail_->count)
+      trail_->words[trail_->count] = trail_->words[trail_->count - 1];
+  }
+
   uint64_t read(uint64_t address) {
     const uint64_t value = word_at(address);
     if (trail_ == nullptr) return value;

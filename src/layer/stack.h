@@ -33,6 +33,9 @@ struct Trail {
     uint32_t value;   // the lower half
   };
 
+  // Words are compared in groups. The last group is filled up with copies of the last word.
+  static constexpr size_t kGroup = 4;
+
   Frame start;  // its pc is 0 if the walk cannot be repeated
   uint32_t count;
   bool needs_frame_pointer;
@@ -40,12 +43,22 @@ struct Trail {
 
   // Whether a walk from `frame` would give the same. It stops at the first difference, so it reads only what that walk
   // would read.
-  bool is_unchanged_from(const Frame& frame) const {
-    if (start.pc != frame.pc || start.stack_pointer != frame.stack_pointer) return false;
-    if (needs_frame_pointer && start.frame_pointer != frame.frame_pointer) return false;
-    for (const Word& word : std::span(words).first(count)) {
-      if (static_cast<uint32_t>(word_at(frame.stack_pointer + word.offset)) != word.value) return false;
+  [[gnu::always_inline]] bool is_unchanged_from(const Frame& frame) const {
+    const uint64_t frame_pointer_bits = -uint64_t{needs_frame_pointer};
+    if (((start.pc ^ frame.pc) | (start.stack_pointer ^ frame.stack_pointer) |
+         ((start.frame_pointer ^ frame.frame_pointer) & frame_pointer_bits)) != 0) [[unlikely]] {
+      return false;
     }
+    const Word* group = words.data();
+    do {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kGroup; ++i) {
+        if (static_cast<uint32_t>(word_at(frame.stack_pointer + group[i].offset)) != group[i].value) [[unlikely]] {
+          return false;
+        }
+      }
+      group += kGroup;
+    } while (group < words.data() + count);
     return true;
   }
 };

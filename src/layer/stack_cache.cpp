@@ -20,30 +20,29 @@ StackCache* stack_cache_for(size_t log_index) {
   return cache;
 }
 
-[[gnu::noinline]] uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, Frame frame) {
-  StackCache::Entry* entry = nullptr;
-  if (cache != nullptr) {
-    const StackCache::Ways ways = cache->ways_for(frame);
-    for (const StackCache::Entry& way : ways.subspan<1>()) {
-      if (holds(way, frame)) return way.id;
-    }
-    entry = &ways[cache->walks++ % ways.size()];
-    for (StackCache::Entry& way : ways | std::views::reverse) {
-      if (way.epoch != stack_epoch || way.trail.start.pc == 0) entry = &way;
-    }
+[[gnu::noinline]] StackCache::Entry& find_stack(journal::Journal& journal, StackCache& cache, Frame frame,
+                                                uint32_t hint) {
+  const size_t first =
+      (journal::mix(frame.pc + frame.stack_pointer) >> 32) % (cache.ways.size() - StackCache::kWays + 1);
+  const auto ways = std::span(cache.ways).subspan(first, StackCache::kWays);
+  for (const uint8_t way : ways) {
+    if (holds(cache.entries[way], frame)) return cache.entries[cache.last_for(frame, hint) = way];
   }
-  std::array<uint64_t, kCapturedFrames> stack;
   // A call from a signal handler must not meet a half-written entry.
   const bool was_locked = std::exchange(this_thread.locked, true);
-  const uint32_t epoch = stack_epoch;
-  const size_t depth = walk_stack(frame, stack, entry != nullptr ? &entry->trail : nullptr);
-  const uint32_t id = intern(journal, std::as_bytes(std::span(stack).first(depth)));
-  if (entry != nullptr) {
-    entry->id = id;
-    entry->epoch = epoch;
+  uint8_t* replaced = &ways[cache.walks++ % ways.size()];
+  for (uint8_t& way : ways | std::views::reverse) {
+    if (cache.entries[way].epoch != stack_epoch || cache.entries[way].trail.start.pc == 0) replaced = &way;
   }
+  if (*replaced == 0) *replaced = ++cache.used;
+  StackCache::Entry& entry = cache.entries[cache.last_for(frame, hint) = *replaced];
+  std::array<uint64_t, kCapturedFrames> stack;
+  const uint32_t epoch = stack_epoch;
+  const size_t depth = walk_stack(frame, stack, &entry.trail);
+  entry.id = intern(journal, std::as_bytes(std::span(stack).first(depth)));
+  entry.epoch = epoch;
   this_thread.locked = was_locked;
-  return id;
+  return entry;
 }
 
 }  // namespace culprit::layer

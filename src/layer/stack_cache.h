@@ -9,23 +9,27 @@
 
 namespace culprit::layer {
 
-// One thread's. It starts as zeros.
+// One thread's. It starts as zeros. Entries are handed out in order, so those in use lie on few pages.
 struct StackCache {
-  struct Entry {
+  struct alignas(64) Entry {
     uint32_t id;  // in the depot
     uint32_t epoch;
+    PythonMemo with_python;
     Trail trail;
   };
-  static constexpr unsigned kBits = 8;
+  static constexpr unsigned kHintBits = 10;
   // Calls from one place at one depth may differ further out, as the two products of a backward pass do.
   static constexpr size_t kWays = 4;
-  using Ways = std::span<Entry, kWays>;
 
-  std::array<Entry, (1 << kBits) + kWays - 1> entries;
+  // Indexes of entries. A caller's hint is any number that tends to tell such calls apart, such as a launch's kernel.
+  std::array<uint8_t, 1 << kHintBits> last_by_hint;
+  std::array<uint8_t, UINT8_MAX> ways;
+  uint8_t used;
   uint32_t walks;
+  std::array<Entry, UINT8_MAX + 1> entries;  // the first is never used
 
-  Ways ways_for(const Frame& frame) {
-    return Ways(&entries[journal::mix(frame.pc + frame.stack_pointer) >> (64 - kBits)], kWays);
+  uint8_t& last_for(const Frame& frame, uint32_t hint) {
+    return last_by_hint[journal::mix(frame.pc + frame.stack_pointer + (uint64_t{hint} << 24)) >> (64 - kHintBits)];
   }
 };
 
@@ -38,25 +42,30 @@ inline void forget_stacks() { stack_epoch.add(1); }
 // For the thread that has the log of this index; null if there is no memory for it.
 StackCache* stack_cache_for(size_t log_index);
 
-inline bool holds(const StackCache::Entry& entry, const Frame& frame) {
-  return entry.epoch == stack_epoch && entry.trail.is_unchanged_from(frame);
+[[gnu::always_inline]] inline bool holds(const StackCache::Entry& entry, const Frame& frame) {
+  if (entry.epoch != stack_epoch) [[unlikely]] {
+    return false;
+  }
+  return entry.trail.is_unchanged_from(frame);
 }
 
-// capture_native_stack, for when the first way does not hold.
-uint32_t capture_other_stack(journal::Journal& journal, StackCache* cache, Frame frame);
+// entry_for_stack, for when the hint's entry does not hold.
+[[gnu::cold]] StackCache::Entry& find_stack(journal::Journal& journal, StackCache& cache, Frame frame, uint32_t hint);
 
-[[gnu::always_inline]] inline uint32_t capture_native_stack(journal::Journal& journal, StackCache* cache,
-                                                            const Frame& frame) {
-  if (cache != nullptr && holds(cache->ways_for(frame)[0], frame)) [[likely]] {
-    return cache->ways_for(frame)[0].id;
+[[gnu::always_inline]] inline StackCache::Entry& entry_for_stack(journal::Journal& journal, StackCache& cache,
+                                                                 const Frame& frame, uint32_t hint) {
+  StackCache::Entry& entry = cache.entries[cache.last_for(frame, hint)];
+  if (holds(entry, frame)) [[likely]] {
+    return entry;
   }
-  return capture_other_stack(journal, cache, frame);
+  return find_stack(journal, cache, frame, hint);
 }
 
 // The innermost native frames and Python frames, as one depot id.
-[[gnu::always_inline]] inline uint32_t capture_stack(journal::Journal& journal, StackCache* cache, const Frame& frame) {
-  const uint32_t native = capture_native_stack(journal, cache, frame);
-  return python_interpreter.get() != nullptr ? with_python_frames(journal, native) : native;
+[[gnu::always_inline]] inline uint32_t capture_stack(journal::Journal& journal, StackCache& cache, const Frame& frame,
+                                                     uint32_t hint = 0) {
+  StackCache::Entry& entry = entry_for_stack(journal, cache, frame, hint);
+  return python_interpreter.get() != nullptr ? with_python_frames(journal, entry.id, entry.with_python) : entry.id;
 }
 
 }  // namespace culprit::layer

@@ -95,8 +95,7 @@ void Captures::end(const Event& event, uint64_t graph, int result, uint64_t laun
 void Captures::end_context(const Event& event) {
   const auto is_in_it = [&](const Capture& capture) { return capture.outcome.begun.context == event.context; };
   for (const Capture& capture : active_) {
-    if (is_in_it(capture) && api::error_info(capture.outcome.error).kind == api::ErrorKind::Capture)
-      keep(capture.outcome);
+    if (is_in_it(capture) && api::error_kind(capture.outcome.error) == api::ErrorKind::Capture) keep(capture.outcome);
   }
   active_.remove_if(is_in_it);
 }
@@ -105,7 +104,7 @@ void Captures::end_context(const Event& event) {
 // should have added work to it.
 void Captures::note_failure(const Event& event, int error, uint64_t launches) {
   constexpr uint64_t kGlobalMode = 0;
-  const bool is_about_capture = api::error_info(error).kind == api::ErrorKind::Capture;
+  const bool is_about_capture = api::error_kind(error) == api::ErrorKind::Capture;
   const Capture* own = capture_of(event);
   for (Capture& capture : active_) {
     FailedCapture& outcome = capture.outcome;
@@ -120,7 +119,7 @@ void Captures::note_failure(const Event& event, int error, uint64_t launches) {
     // A thread's next failures follow from its first.
     const bool is_better =
         !outcome.offender ||
-        (is_about_capture && (api::error_info(outcome.error).kind != api::ErrorKind::Capture ||
+        (is_about_capture && (api::error_kind(outcome.error) != api::ErrorKind::Capture ||
                               (capture.is_offender_doubtful && outcome.offender->place.thread != event.place.thread)));
     if (!is_better) continue;
     outcome.offender = event;
@@ -220,7 +219,7 @@ std::shared_ptr<const Graph> Captures::graph(uint64_t handle) const {
 std::vector<FailedCapture> Captures::failed() const {
   std::vector<FailedCapture> all(failed_.begin(), failed_.end());
   for (const Capture& capture : active_) {
-    if (api::error_info(capture.outcome.error).kind == api::ErrorKind::Capture) all.push_back(capture.outcome);
+    if (api::error_kind(capture.outcome.error) == api::ErrorKind::Capture) all.push_back(capture.outcome);
   }
   return all;
 }

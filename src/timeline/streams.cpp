@@ -10,8 +10,10 @@ namespace {
 constexpr uint64_t kGraphLaunch = UINT64_MAX;
 
 // Two threads' calls that begin this close together may reach the stream in either order.
-bool may_have_crossed(uint64_t earlier, uint64_t later) {
-  return later - earlier < journal::rough_ticks_per_millisecond() / 50 || later < earlier;
+bool may_have_crossed(const Event& earlier, const Event& later) {
+  if (earlier.place.thread == later.place.thread) return false;
+  return later.time - earlier.time < journal::rough_ticks_per_millisecond() / 50 || later.time < earlier.time ||
+         (earlier.flags & Event::kEarly) != 0;
 }
 
 }  // namespace
@@ -105,10 +107,7 @@ void Streams::follow_default_streams(Stream& stream) {
 const Operation& Streams::enqueue(Stream& stream, Operation operation) {
   const Event& event = operation.event;
   follow_default_streams(stream);
-  if (!stream.markers.empty() && stream.markers.back().thread != event.place.thread &&
-      may_have_crossed(stream.markers.back().time, event.time)) {
-    stream.markers.pop_back();
-  }
+  if (!stream.markers.empty() && may_have_crossed(stream.markers.back().event, event)) stream.markers.pop_back();
   if (stream.operations.size() >= kLongestQueue) {
     finish({stream.id, stream.dropped() + 1});
     sync({stream.id, stream.dropped() + 1});
@@ -305,12 +304,9 @@ void Streams::sync_context(const Event& event) {
 
 void Streams::add_marker(const Event& event, const journal::MarkerData& data) {
   Stream& stream = of(event);
-  if (!stream.operations.empty()) {
-    const Event& last = stream.operations.back().event;
-    if (last.place.thread != event.place.thread && may_have_crossed(last.time, event.time)) return;
-  }
+  if (!stream.operations.empty() && may_have_crossed(stream.operations.back().event, event)) return;
   if (stream.markers.size() >= kLongestQueue) stream.markers.pop_front();
-  stream.markers.push_back({data, stream.count, event.time, event.place.thread});
+  stream.markers.push_back({data, stream.count, event});
 }
 
 void Streams::read_markers(const ReadCell& read) {

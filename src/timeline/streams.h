@@ -22,8 +22,7 @@ struct Stream {
   struct Marker {
     journal::MarkerData data{};
     uint64_t count = 0;  // of the operations before it
-    uint64_t time = 0;
-    uint16_t thread = 0;
+    journal::Event event{};
   };
 
   struct Transfer {

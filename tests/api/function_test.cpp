@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <sstream>
 
 #include "api/arguments.h"
@@ -167,11 +168,14 @@ TEST(Table, TheCallsOfATrainingStepAreRoutine) {
                                                                    {"cuEventRecord", Record},
                                                                    {"cuStreamWaitEvent_ptsz", Wait},
                                                                    {"cuStreamGetCaptureInfo_v3", CaptureInfo},
-                                                                   {"cuMemsetD8Async", DriverCall},
+                                                                   {"cuMemsetD8Async", ByteMemset},
+                                                                   {"cuEventCreate", CreateEvent},
+                                                                   {"cuEventDestroy_v2", DestroyEvent},
+                                                                   {"cublasSgemm_v2", HandleCall},
                                                                    {"cublasSetStream_v2", Binding},
                                                                    {"cublasLtMatmul", LibraryCall},
                                                                    {"ncclAllReduce", Collective},
-                                                                   {"ncclCommCount", LibraryCall},
+                                                                   {"ncclCommCount", HandleCall},
                                                                    {"cuStreamWaitValue32_v2", DriverCall},
                                                                    {"cuKernelGetFunction", KernelLookup},
                                                                    {"cuEventElapsedTime", No},
@@ -181,16 +185,21 @@ TEST(Table, TheCallsOfATrainingStepAreRoutine) {
 }
 
 // The fast path has these as constants.
-TEST(Table, LaunchesRecordsAndWaitsHaveTheirHandlesInFixedWords) {
+TEST(Table, MostRoutinesHaveTheirHandlesInFixedWords) {
+  constexpr int kNone = FastPathInfo::kNoWord;
   for (const Function& function : functions()) {
     const FastPathInfo& info = function.fast_path;
     const std::tuple handles(info.subject, int{info.subject_word}, int{info.stream_word});
-    const bool is_launch = function.routine == Routine::Launch && function.words == 11;
-    const auto wanted = is_launch                             ? std::tuple(Kind::Function, 0, 8)
-                        : function.routine == Routine::Record ? std::tuple(Kind::Event, 0, 1)
-                        : function.routine == Routine::Wait   ? std::tuple(Kind::Event, 1, 0)
-                                                              : handles;
-    EXPECT_EQ(handles, wanted) << function.name;
+    std::map<Routine, std::tuple<Kind, int, int>> wanted = {{Routine::ConfiguredLaunch, {Kind::Function, 1, kNone}},
+                                                            {Routine::ByteMemset, {Kind::None, kNone, 3}},
+                                                            {Routine::CreateEvent, {Kind::None, kNone, kNone}},
+                                                            {Routine::DestroyEvent, {Kind::Event, 0, kNone}},
+                                                            {Routine::Record, {Kind::Event, 0, 1}},
+                                                            {Routine::Wait, {Kind::Event, 1, 0}},
+                                                            {Routine::HandleCall, {info.subject, 0, kNone}},
+                                                            {Routine::Binding, {info.subject, 0, 1}}};
+    if (function.words == 11) wanted[Routine::Launch] = {Kind::Function, 0, 8};
+    EXPECT_EQ(handles, wanted.try_emplace(function.routine, handles).first->second) << function.name;
   }
 }
 

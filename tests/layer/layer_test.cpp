@@ -73,7 +73,7 @@ class Captures {
   uint32_t walks() const { return cache_->walks; }
 
  private:
-  [[gnu::noinline]] uint32_t innermost() { return capture_native_stack(*journal_, cache_.get(), calling_frame()); }
+  [[gnu::noinline]] uint32_t innermost() { return entry_for_stack(*journal_, *cache_, calling_frame(), 0).id; }
   [[gnu::noinline]] uint32_t inner() { return innermost(); }
   template <size_t kCaller>
   [[gnu::noinline]] uint32_t outer() {

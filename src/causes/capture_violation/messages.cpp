@@ -11,7 +11,7 @@ namespace culprit::capture_violation {
 namespace {
 
 bool reports_capture_error(const Message& message) {
-  return message.code && api::error_info(*message.code).kind == api::ErrorKind::Capture;
+  return message.code && api::error_kind(*message.code) == api::ErrorKind::Capture;
 }
 
 // "cudaMalloc", "a CUDA call in forward()" or "a CUDA call".

@@ -38,7 +38,7 @@ bool runtime_refused_driver(const ProcessFailure& failure, const LinkMap& map) {
 
 std::optional<int> start_up_error(const ProcessFailure& failure) {
   const auto found = std::ranges::find_if(
-      failure.errors, [](int error) { return api::error_info(error).kind != api::ErrorKind::DeviceCode; });
+      failure.errors, [](int error) { return api::error_kind(error) != api::ErrorKind::DeviceCode; });
   return found == failure.errors.end() ? std::nullopt : std::optional(*found);
 }
 

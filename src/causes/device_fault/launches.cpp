@@ -94,9 +94,7 @@ class Investigation {
 
   bool has_dump() const { return detail_.dump && detail_.dump->shows_failure(); }
   bool has_assert() const { return kind_ == FailureKind::Assert && detail_.failed_assert; }
-  bool is_hardware() const {
-    return call_ != nullptr && api::error_info(call_->error).kind == api::ErrorKind::Hardware;
-  }
+  bool is_hardware() const { return call_ != nullptr && api::error_kind(call_->error) == api::ErrorKind::Hardware; }
   bool is_exact() const { return suspects_.size() == 1; }
   bool has_one_launch() const { return suspects_[0].launches.size() == 1 && suspects_[0].work().count == 1; }
 

@@ -12,7 +12,7 @@ namespace culprit::ignored_error {
 namespace {
 
 bool is_rejected_work(const Call& call) {
-  const api::ErrorKind kind = api::error_info(call.error).kind;
+  const api::ErrorKind kind = api::error_kind(call.error);
   return call.rejection && call.function->works && call.at.phase != Phase::Exit &&
          (kind == api::ErrorKind::Argument || kind == api::ErrorKind::OutOfMemory);
 }

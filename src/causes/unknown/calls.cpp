@@ -74,7 +74,7 @@ Findings unexplained_exit(const Activity& activity) {
   if (!failed_by_itself(activity) || activity.process.crash) return {};
   const Call* call = activity.last_failure ? &*activity.last_failure : nullptr;
   const auto start_up_error = std::ranges::find(activity.set_up_errors, api::ErrorKind::StartUp,
-                                                [](int error) { return api::error_info(error).kind; });
+                                                [](int error) { return api::error_kind(error); });
   if (call == nullptr && start_up_error == activity.set_up_errors.end()) return {};
   const int error = call != nullptr ? call->error : *start_up_error;
   const std::string message = strfmt(

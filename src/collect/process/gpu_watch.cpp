@@ -22,6 +22,8 @@ GpuWatch::~GpuWatch() = default;
 bool GpuWatch::catch_up() {
   constexpr uint64_t kMillisecondsUndecided = 200;
   const uint64_t now = journal::now();
+  // The thread that holds it then reads the time anew.
+  if (journal_.clock_holder != 0) journal_.clock_holder = 0;
   const uint64_t count = reader_->read_into(*timeline_, now);
   timeline_->catch_up(now - kMillisecondsUndecided * journal::rough_ticks_per_millisecond());
   return count > 0;

@@ -122,7 +122,7 @@ void add_rejection(Call& call, const journal::Incident& incident, History& histo
   const api::Function& function = *call.function;
   if (function.in_driver && api::is_device_fault(call.error)) return;
   auto rejection = std::make_shared<Rejection>();
-  const api::ErrorKind kind = api::error_info(call.error).kind;
+  const api::ErrorKind kind = api::error_kind(call.error);
   if (function.works && (kind == api::ErrorKind::Argument || kind == api::ErrorKind::OutOfMemory)) {
     const Words words = words_of(incident.call);
     *rejection = {read_launch(function, words, memory, incident.limits), read_pointers(function, words, history),
