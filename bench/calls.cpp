@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <barrier>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -34,10 +35,16 @@ void check(int error) {
 }
 
 // Batches are shorter than the driver's queue, so the GPU is never waited for inside one.
+constexpr int kCalls = 250;
+
+struct Batch {
+  std::chrono::steady_clock::time_point start;
+  std::chrono::steady_clock::time_point end;
+};
+
 template <int kDepth>
-[[gnu::noinline]] double time_batch(std::string_view what, Stream stream, Event event) {
+[[gnu::noinline]] Batch time_batch(std::string_view what, Stream stream, Event event) {
   if constexpr (kDepth > 1) return time_batch<kDepth - 1>(what, stream, event);
-  constexpr int kCalls = 250;
   DevicePointer pointer = 0;
   unsigned value = 0;
   void* arguments[] = {&pointer, &value};
@@ -48,7 +55,7 @@ template <int kDepth>
     if (kind == 'r') check(cuEventRecord(event, stream));
     if (kind == 'c') check(cuEventCreate(&event, 0) + cuEventDestroy_v2(event));
   }
-  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kCalls;
+  return {start, std::chrono::steady_clock::now()};
 }
 
 // Threads that may change cores vary by more than culprit adds. So thread 0 gets the last, thread 1 the one before.
@@ -63,7 +70,7 @@ void stay_on_one_core(size_t thread) {
   if (sched_setaffinity(0, sizeof cores, &cores) != 0) std::abort();
 }
 
-void time_batches(std::string_view what, size_t thread, double* first, double* last) {
+void time_batches(std::string_view what, size_t thread, std::barrier<>& together, std::vector<Batch>& batches) {
   stay_on_one_core(thread);
   constexpr unsigned kNonBlocking = 1;
   constexpr unsigned kNoTiming = 2;
@@ -73,7 +80,36 @@ void time_batches(std::string_view what, size_t thread, double* first, double* l
   check(cuStreamCreate(&stream, kNonBlocking));
   check(cuEventCreate(&event, kNoTiming));
   // With the thread's function, its start-up code and libc's two, that makes ten.
-  std::generate(first, last, [&] { return check(cuStreamSynchronize(stream)), time_batch<6>(what, stream, event); });
+  for (Batch& batch : batches) {
+    check(cuStreamSynchronize(stream));
+    together.arrive_and_wait();
+    batch = time_batch<6>(what, stream, event);
+  }
+}
+
+void print_median(std::vector<double>& times) {
+  std::ranges::sort(times);
+  std::printf("%.1f\n", times[times.size() / 2]);
+}
+
+// The threads start each batch together, and it lasts until the last has ended. Left to themselves, they would contend
+// more in some runs than in others.
+void time_calls(std::string_view what, size_t thread_count, size_t batch_count) {
+  std::vector batches(thread_count, std::vector<Batch>(batch_count));
+  std::barrier together(static_cast<ptrdiff_t>(thread_count));
+  std::vector<std::jthread> threads;
+  threads.reserve(thread_count);
+  for (size_t i = 0; i < thread_count; ++i)
+    threads.emplace_back(time_batches, what, i, std::ref(together), std::ref(batches[i]));
+  threads.clear();
+  std::vector<double> times;
+  for (size_t i = 0; i < batch_count; ++i) {
+    Batch all = batches[0][i];
+    for (const std::vector<Batch>& own : batches)
+      all = {std::min(all.start, own[i].start), std::max(all.end, own[i].end)};
+    times.push_back(std::chrono::duration<double, std::nano>(all.end - all.start).count() / kCalls);
+  }
+  print_median(times);
 }
 
 void run_thread() {
@@ -94,8 +130,7 @@ void time_starts(void (*run)(), size_t count) {
     run();
     time = std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
   }
-  std::ranges::sort(times);
-  std::printf("%.1f\n", times[count / 2]);
+  print_median(times);
 }
 
 void load() {
@@ -150,13 +185,5 @@ int main(int argc, char** argv) {
     return steady(std::strtoul(argv[2], nullptr, 10), std::strtoul(argv[3], nullptr, 10)), 0;
   const size_t thread_count = argc > 2 ? std::strtoul(argv[2], nullptr, 10) : 1;
   const size_t batches = argc > 3 ? std::strtoul(argv[3], nullptr, 10) : 400;
-  std::vector<double> times(thread_count * batches);
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(thread_count);
-    for (size_t i = 0; i < thread_count; ++i)
-      threads.emplace_back(time_batches, what, i, &times[i * batches], &times[i * batches] + batches);
-  }
-  std::ranges::sort(times);
-  std::printf("%.1f\n", times[times.size() / 2]);
+  time_calls(what, thread_count, batches);
 }
