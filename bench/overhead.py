@@ -33,7 +33,6 @@ TORCH_ROWS = {
     "PyTorch graph decoding": ("decode", 2),
     "NCCL all-reduce": ("all-reduce", 5),
 }
-BLOCKING = ["env", "CUDA_LAUNCH_BLOCKING=1"]
 
 
 def output_of(command: list[str], watch: Watch) -> str:
@@ -112,7 +111,7 @@ def compare(name: str, measure: Measure, culprit: list[str], rounds: int, saniti
             times[key].append(measure(prefixes[key], nullcontext))
     bare, checked, again = (statistics.median(values) for values in times.values())
     scale = f"{measure([sanitizer], nullcontext) / bare:.1f}" if sanitizer else "-"
-    usage = supervisor_usage(measure, culprit) if culprit != BLOCKING else "-"
+    usage = supervisor_usage(measure, culprit) if "run" in culprit else "-"
     ratios = f"{checked / bare:.3f} | {again / bare:.3f} | {scale}"
     print(f"| {name} | {bare:.0f} | {checked - bare:+.0f} | {ratios} | {usage} |", flush=True)
 
@@ -138,7 +137,12 @@ def main() -> None:
     calls = str(options.build / "bench/bench_calls")
     culprit = [str(options.build / "bin/culprit"), "run", "--"]
     locating = [*culprit[:2], "--locate-faults"]
-    other_ways = {"PyTorch step": {"--locate-faults": locating, "CUDA_LAUNCH_BLOCKING=1": BLOCKING}}
+    tracers = {"--no-ptrace": [*culprit[:2], "--no-ptrace"], "idle tracer": [str(options.build / "bench/idle_tracer")]}
+    other_ways = {
+        "PyTorch step": {"--locate-faults": locating, "CUDA_LAUNCH_BLOCKING=1": ["env", "CUDA_LAUNCH_BLOCKING=1"]},
+        "thread": tracers,
+        "process": tracers,
+    }
     running = ExitStack()
     rows = {name: printed_by([calls, name]) for name in ("launch", "record", "create", "thread", "process")}
     # Long enough that the first use of the journal's pages is outside the median.
@@ -146,7 +150,7 @@ def main() -> None:
     nccl = nccl_of_pytorch() if options.gpu else "libnccl.so.2"
     rows["NCCL recording"] = printed_by([sys.executable, str(Path(__file__).with_name("nccl_calls.py")), nccl])
     if options.gpu:
-        rows["launch, 8 threads"] = printed_by([calls, "launch", "8", "40"])
+        rows["launch, 8 threads"] = printed_by([calls, "launch", "8", "150"])
         for name, (model, copies) in TORCH_ROWS.items():
             command = [sys.executable, str(Path(__file__).with_name("torch_step.py")), model]
             rows[name] = served_by(command, running, copies)
@@ -164,7 +168,7 @@ def main() -> None:
             compare(name, measure, culprit, rounds, sanitizer)
             for way, prefix in other_ways.get(name, {}).items():
                 if re.search(options.only, f"{name}, {way}"):
-                    compare(f"{name}, {way}", measure, prefix, rounds // 3, None)
+                    compare(f"{name}, {way}", measure, prefix, max(rounds // 3, 3), None)
     if not options.gpu and not options.only:
         bare = peak_mib([calls, "load"])
         print(f"100 million calls on a million live events add {peak_mib([*culprit, calls, 'load']) - bare:.0f} MiB")

@@ -61,7 +61,7 @@ struct Call {
   journal::Moment moment() const { return {time, place()}; }
 
   // For the hint, see StackCache.
-  [[gnu::always_inline]] void capture(uint32_t hint = 0) {
+  [[gnu::always_inline]] void capture(uint64_t hint = 0) {
     if (place().stack != 0) return;
     place_word |= capture_stack(journal, *this_thread.stacks, caller, hint);
     if (record.at.time == time) [[likely]] {

@@ -140,7 +140,7 @@ template <Routine kRoutine, size_t kWords>
   }
   if (kRoutine == Routine::Wait || kRoutine == Routine::ByteMemset || kRoutine == Routine::CreateEvent) call.capture();
   if (api::is_launch(kRoutine)) {
-    call.capture(call.first);
+    call.capture(words[call.handles.subject_word]);
     consider_marker(call);
   }
   if (kRoutine == Routine::Collective) record_collective(call);
@@ -171,19 +171,6 @@ template <Routine kRoutine, size_t kWords>
   return answer.word;
 }
 
-[[gnu::always_inline]] inline uint64_t dispatch_query(const Hook& hook, const Frame& /*caller*/,
-                                                      const Registers& registers) {
-  constexpr size_t kQueryWords = 3;
-  if (queries_pass != 0) [[likely]] {
-    const uint64_t answer = forward<kQueryWords, 0>(hook, registers.words.data(), {});
-    // Otherwise it was made in a host callback, and no harm comes of asking again.
-    if (static_cast<int32_t>(answer) != api::kNotPermitted) [[likely]] {
-      return answer;
-    }
-  }
-  return take_general_path(hook, calling_frame(), {{registers.words[0], registers.words[1], registers.words[2]}});
-}
-
 // The least and the most words that have a copy of their own. The least fill one cache line of a Record.
 constexpr size_t kFewWords = 5;
 constexpr size_t kManyWords = 20;
@@ -207,7 +194,6 @@ uint64_t entry_for(const api::Function& function) {
   constexpr size_t kCollectiveWords = 8;
   const bool has_few = function.words <= kFewWords;
   const Routine routine = function.routine;
-  if (function.query) return entry_of<dispatch_query>();
   const Recording recording = recording_of(function);
   const bool has_no_event = recording == Recording::None || recording == Recording::AskCapture;
   if (routine == DriverCall && has_no_event) return entry_for_words<DriverCall>(function.words);

@@ -4,6 +4,7 @@
 
 #include "layer/fast_path.h"
 #include "layer/loaded_elf.h"
+#include "layer/queries.h"
 #include "layer/stack_cache.h"
 
 namespace culprit::layer {
@@ -31,6 +32,7 @@ std::array<const char*, CULPRIT_THUNKS> symbols;
 bool some_hook_failed = false;
 
 uint64_t thunk_address(uint32_t thunk) {
+  if (const uint64_t stand_in = query_stand_in(culprit_hooks[thunk])) return stand_in;
   return reinterpret_cast<uint64_t>(culprit_thunks) + uint64_t{thunk} * CULPRIT_THUNK_SIZE;
 }
 
@@ -87,6 +89,7 @@ bool hook_library(const LoadedElf& module, size_t index) {
     if (symbol == nullptr) continue;
     culprit_hooks[bank + function.id] = {entry_for(function), module.bias() + symbol->st_value, &function,
                                          function.fast_path,  recording_of(function),           copy};
+    if (function.query) hook_query(culprit_hooks[bank + function.id]);
     symbols[bank + function.id] = module.name_of(*symbol);
     symbol->st_value = thunk_address(bank + function.id) - module.bias();
   }
@@ -145,8 +148,8 @@ uint64_t thunk_for(uint64_t address) {
 }
 
 const Hook* hook_at(uint64_t address) {
-  const uint64_t thunk = (address - thunk_address(0)) / CULPRIT_THUNK_SIZE;
-  return thunk < culprit_hooks.size() ? &culprit_hooks[thunk] : nullptr;
+  const uint64_t thunk = (address - reinterpret_cast<uint64_t>(culprit_thunks)) / CULPRIT_THUNK_SIZE;
+  return thunk < culprit_hooks.size() ? &culprit_hooks[thunk] : query_at(address);
 }
 
 uint64_t real_function(uint32_t copy, std::string_view name) {

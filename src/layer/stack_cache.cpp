@@ -21,7 +21,7 @@ StackCache* stack_cache_for(size_t log_index) {
 }
 
 [[gnu::noinline]] StackCache::Entry& find_stack(journal::Journal& journal, StackCache& cache, Frame frame,
-                                                uint32_t hint) {
+                                                uint64_t hint) {
   const size_t first =
       (journal::mix(frame.pc + frame.stack_pointer) >> 32) % (cache.ways.size() - StackCache::kWays + 1);
   const auto ways = std::span(cache.ways).subspan(first, StackCache::kWays);

@@ -28,8 +28,8 @@ struct StackCache {
   uint32_t walks;
   std::array<Entry, UINT8_MAX + 1> entries;  // the first is never used
 
-  uint8_t& last_for(const Frame& frame, uint32_t hint) {
-    return last_by_hint[journal::mix(frame.pc + frame.stack_pointer + (uint64_t{hint} << 24)) >> (64 - kHintBits)];
+  uint8_t& last_for(const Frame& frame, uint64_t hint) {
+    return last_by_hint[journal::mix(frame.pc + frame.stack_pointer + (hint << 12)) >> (64 - kHintBits)];
   }
 };
 
@@ -50,10 +50,10 @@ StackCache* stack_cache_for(size_t log_index);
 }
 
 // entry_for_stack, for when the hint's entry does not hold.
-[[gnu::cold]] StackCache::Entry& find_stack(journal::Journal& journal, StackCache& cache, Frame frame, uint32_t hint);
+[[gnu::cold]] StackCache::Entry& find_stack(journal::Journal& journal, StackCache& cache, Frame frame, uint64_t hint);
 
 [[gnu::always_inline]] inline StackCache::Entry& entry_for_stack(journal::Journal& journal, StackCache& cache,
-                                                                 const Frame& frame, uint32_t hint) {
+                                                                 const Frame& frame, uint64_t hint) {
   StackCache::Entry& entry = cache.entries[cache.last_for(frame, hint)];
   if (holds(entry, frame)) [[likely]] {
     return entry;
@@ -63,7 +63,7 @@ StackCache* stack_cache_for(size_t log_index);
 
 // The innermost native frames and Python frames, as one depot id.
 [[gnu::always_inline]] inline uint32_t capture_stack(journal::Journal& journal, StackCache& cache, const Frame& frame,
-                                                     uint32_t hint = 0) {
+                                                     uint64_t hint = 0) {
   StackCache::Entry& entry = entry_for_stack(journal, cache, frame, hint);
   return python_interpreter.get() != nullptr ? with_python_frames(journal, entry.id, entry.with_python) : entry.id;
 }
