@@ -63,7 +63,7 @@ class ThreadClock {
 
  private:
   static constexpr uint8_t kCallsPerReading = 64;
-  static constexpr uint64_t kMillisecondsOfPause = 2;
+  static constexpr uint64_t kMillisecondsOfPause = 5;
   // The readings that come before a thread takes the clock: after a pause, and after it has lost it at once.
   static constexpr uint8_t kWaitAfterPause = 16;
   static constexpr uint8_t kWaitAfterLoss = 255;

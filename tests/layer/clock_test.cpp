@@ -40,11 +40,11 @@ class Clocks : public testing::Test {
 
 TEST_F(Clocks, TheFirstCallsAndThoseAfterAPauseHaveExactTimes) {
   for (int i = 0; i < 16; ++i) {
-    const uint64_t time = call(0, i == 0 ? 3000 : 5);
+    const uint64_t time = call(0, i == 0 ? 6000 : 5);
     EXPECT_EQ(time, ticks);
   }
   for (int i = 0; i < 100; ++i) {
-    const uint64_t time = call(0, 3000);
+    const uint64_t time = call(0, 6000);
     EXPECT_EQ(time, ticks);
   }
 }
@@ -91,7 +91,7 @@ TEST_F(Clocks, TimesKeepTheOrderOfTheCallsAndAreNeverLate) {
     const size_t thread = random() % clocks.size();
     if (random() % 8 == 0) holder = 0;
     for (unsigned calls = 1 + random() % (1U << random() % 9); calls > 0; --calls) {
-      uint64_t time = call(thread, random() % 100 == 0 ? 5000 : 1);
+      uint64_t time = call(thread, random() % 100 == 0 ? 6000 : 1);
       ASSERT_GT(time, last);
       if (random() % 50 == 0) {
         ++ticks;

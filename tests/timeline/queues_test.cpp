@@ -73,6 +73,19 @@ TEST(Queues, MarkersLeaveTheLaunchBetweenThem) {
   EXPECT_THAT(script.reachable(), ElementsAre(lines[2], lines[3]));
 }
 
+// The launch's time says that it came well before the marker, but that is only an estimate.
+TEST(Queues, AnotherThreadsMarkerDoesNotClearALaunchThatItMayHavePassed) {
+  for (const bool is_early : {false, true}) {
+    Script script;
+    const int first = script.add(EventKind::Launch, kA, journal::LaunchData{}, is_early ? journal::Event::kEarly : 0);
+    script.thread = 2;
+    script.marker(kA, 1);
+    const int second = script.launch(kA);
+    script.cells = {{1, 1}};
+    EXPECT_EQ(script.reachable(), (is_early ? std::vector{first, second} : std::vector{second}));
+  }
+}
+
 TEST(Queues, AGraphShowsItsCapturedLaunches) {
   Script script;
   script.begin_capture(kA);

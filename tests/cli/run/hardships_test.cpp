@@ -76,6 +76,23 @@ TEST(Hardships, AFindingKeepsItsLineAfterThousandsOfLibraryLoads) {
   EXPECT_THAT(gaps_of(outcome), HasSubstr("Libraries were loaded more than"));
 }
 
+TEST(Hardships, ACallAfterABurstAndAPauseHasItsTrueTime) {
+  const Outcome outcome = run_steps({"start", "pause"});
+  std::map<std::string, double> times;
+  for (const auto& site : outcome.report["findings"].at(0)["sites"]) times[site["role"]] = site["time"];
+  EXPECT_GT(times.at("destroyed") - times.at("created"), 0.9) << outcome.err;
+}
+
+TEST(Hardships, AStackAfterABurstHasTheLibraryThatAnotherThreadLoaded) {
+  const ScopedFolder folder;
+  std::filesystem::copy(kPrograms + "liblate_plugin.so", folder / "libfirst.so");
+  const Outcome outcome = run_culprit("run", {kPrograms + "hardships", "start", "other_thread_loads"},
+                                      {.environment = {kLibraryPath + ":" + folder.path()}});
+  const auto& sites = outcome.report["findings"].at(0)["sites"];
+  ASSERT_EQ(sites.size(), 3) << outcome.err;
+  for (const auto& site : sites) EXPECT_EQ(site["stack"].at(0)["module"], kPrograms + "liblate_plugin.so");
+}
+
 TEST(Hardships, ACallThatWasLeftByLongjmpIsOverAndLaterOnesAreChecked) {
   const Outcome left = run_steps({"start", "jump_out"});
   EXPECT_EQ(left.status, 0);

@@ -7,7 +7,8 @@ namespace culprit::testing {
 namespace {
 
 void expect_checked(const Outcome& outcome, const std::string& driver) {
-  EXPECT_EQ(outcome.out, "cuInit in " + driver + "; one address 1; lacks 1; future 42\n");
+  const std::string home = " in " + driver + "; one address 1\n";
+  EXPECT_EQ(outcome.out, "cuInit" + home + "cuCtxGetCurrent" + home + "lacks 1; future 42\n");
   EXPECT_THAT(alarms_of(outcome), ::testing::ElementsAre("stale-handle")) << outcome.err;
 }
 

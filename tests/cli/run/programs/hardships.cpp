@@ -48,6 +48,31 @@ int load_many_libraries() {
   return reinterpret_cast<int (*)()>(dlsym(dlopen("liblate_plugin.so", RTLD_NOW), "misuse_in_plugin"))();
 }
 
+// After this, the layer estimates the times of the thread's calls.
+void make_calls_in_a_burst(Event event) {
+  for (int i = 0; i < 1000; ++i) cuEventRecord(event, nullptr);
+}
+
+int misuse_after_a_pause() {
+  Event event = nullptr;
+  cudaEventCreate(&event);
+  make_calls_in_a_burst(event);
+  std::this_thread::sleep_for(1s);
+  cuEventDestroy_v2(event);
+  cuEventRecord(event, nullptr);
+  return 0;
+}
+
+// The stacks of its calls must be read with the library that is at that address by then.
+int misuse_in_a_library_that_another_thread_loads() {
+  Event event = nullptr;
+  cudaEventCreate(&event);
+  void* library = dlopen("libfirst.so", RTLD_NOW);
+  make_calls_in_a_burst(event);
+  std::thread([&] { dlclose(library), library = dlopen("liblate_plugin.so", RTLD_NOW); }).join();
+  return reinterpret_cast<int (*)()>(dlsym(library, "misuse_in_plugin"))();
+}
+
 sigjmp_buf prompt;
 
 // As an interpreter goes back to its prompt on Ctrl-C.
@@ -152,6 +177,8 @@ int take(std::string_view step) {
   if (step == "forbid_descriptors") return limit(RLIMIT_NOFILE, 0);
   if (step == "little_address_space") return limit(RLIMIT_AS, 100 << 20);
   if (step == "many_libraries") return load_many_libraries();
+  if (step == "pause") return misuse_after_a_pause();
+  if (step == "other_thread_loads") return misuse_in_a_library_that_another_thread_loads();
   if (step == "jump_out") return jump_out_of_call();
   if (step == "jump_within") return jump_within_call();
   if (step == "clone") return clone_without_handlers();

@@ -18,10 +18,14 @@ int main(int, char** argv) {
     }
     return function;
   };
-  Dl_info home{};
-  dladdr(find("cuInit"), &home);
-  std::printf("%s in %s; one address %d; lacks %d; future %d\n", home.dli_sname, home.dli_fname, find("cuInit") == exported("cuInit"),
-              find("cuArrayDestroy") == nullptr, reinterpret_cast<decltype(&cuFutureFunction)>(find("cuFutureFunction"))(41));
+  // The second is a query, which has another kind of stand-in.
+  for (const char* name : {"cuInit", "cuCtxGetCurrent"}) {
+    Dl_info home{};
+    dladdr(find(name), &home);
+    std::printf("%s in %s; one address %d\n", home.dli_sname, home.dli_fname, find(name) == exported(name));
+  }
+  std::printf("lacks %d; future %d\n", find("cuArrayDestroy") == nullptr,
+              reinterpret_cast<decltype(&cuFutureFunction)>(find("cuFutureFunction"))(41));
 
   Context context = nullptr;
   Event event = nullptr;
