@@ -15,14 +15,14 @@ constexpr unsigned kMostUnreached = 100;
 constexpr unsigned kMostUnreachedForRarePlace = 64;
 constexpr unsigned kMostUnreachedForSpare = 16;
 
-// A token bucket.
+// A token bucket. Two threads that take from one at once may get one token each for the price of one.
 struct Allowance {
-  uint64_t spent_until;
+  journal::Shared<uint64_t> spent_until;
 
   bool take(uint64_t now, uint64_t milliseconds_each, uint64_t burst) {
     const uint64_t cost = milliseconds_each * journal::rough_ticks_per_millisecond();
     if (spent_until > now + burst * cost) return false;
-    spent_until = std::max(spent_until, now) + cost;
+    spent_until = std::max(spent_until.get(), now) + cost;
     return true;
   }
 };
@@ -32,10 +32,12 @@ struct MarkerHistory {
   uint32_t count;
   std::array<uint32_t, 128> numbers;  // the thread's latest
   Allowance for_rare_places;
-  Allowance spare;
 };
 
 constinit thread_local MarkerHistory marker_history{};
+
+// For the whole process, because a marker holds a lock of the driver that all threads' launches need.
+alignas(64) constinit Allowance spare_markers{};
 
 bool has_fewer_unreached(const journal::Journal& journal, unsigned limit) {
   const MarkerHistory& history = marker_history;
@@ -84,7 +86,7 @@ bool is_marker_due(const Call& call, const Segment& segment, bool is_new_place, 
   };
   return (is_new_place && (is_rare || segment.after_rare_place) &&
           take(history.for_rare_places, 2, 128, kMostUnreachedForRarePlace)) ||
-         take(history.spare, 4, kMostUnreachedForSpare, kMostUnreachedForSpare);
+         take(spare_markers, 4, kMostUnreachedForSpare, kMostUnreachedForSpare);
 }
 
 bool place_marker(const Call& call) {
