@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import importlib.metadata
 import itertools
+import operator
 import os
 import re
 import resource
@@ -109,11 +110,13 @@ def compare(name: str, measure: Measure, culprit: list[str], rounds: int, saniti
     for turn in range(rounds):
         for key in [*prefixes][turn % 3 :] + [*prefixes][: turn % 3]:
             times[key].append(measure(prefixes[key], nullcontext))
-    bare, checked, again = (statistics.median(values) for values in times.values())
+    bare = statistics.median(times["bare"])
+    # A host's speed drifts, so each time is compared with the bare one of its own round.
+    checked, again = (statistics.median(map(operator.truediv, times[key], times["bare"])) for key in ("culprit", "again"))
     scale = f"{measure([sanitizer], nullcontext) / bare:.1f}" if sanitizer else "-"
     usage = supervisor_usage(measure, culprit) if "run" in culprit else "-"
-    ratios = f"{checked / bare:.3f} | {again / bare:.3f} | {scale}"
-    print(f"| {name} | {bare:.0f} | {checked - bare:+.0f} | {ratios} | {usage} |", flush=True)
+    ratios = f"{checked:.3f} | {again:.3f} | {scale}"
+    print(f"| {name} | {bare:.0f} | {(checked - 1) * bare:+.0f} | {ratios} | {usage} |", flush=True)
 
 
 def nccl_of_pytorch() -> str:
