@@ -184,7 +184,7 @@ journal::ThreadLog* claim_log(Journal& journal) {
     oldest->live_handles = {};
     return oldest;
   }
-  if (count == Journal::kThreads) return nullptr;
+  if (count == Journal::kThreads || stack_cache_for(count) == nullptr) return nullptr;
   journal.thread_count = count + 1;
   return &journal.threads[count];
 }
@@ -221,9 +221,7 @@ bool join_session() {
     Journal* journal = open_journal != nullptr || culprit_has_no_journal != 0 ? open_journal.get() : start_journal();
     if (journal == nullptr) return false;
     journal::ThreadLog* log = claim_log(*journal);
-    StackCache* stacks = log != nullptr ? stack_cache_for(log - journal->threads.data()) : nullptr;
-    if (stacks == nullptr) {
-      if (log != nullptr) log->ended = journal::now();
+    if (log == nullptr) {
       // What this thread creates goes unseen, so no dead handle is sure any more.
       journal->shortages.set_bits(journal::kThreadsFull);
       std::ranges::fill(journal->unfollowed, UINT64_MAX);
@@ -234,7 +232,7 @@ bool join_session() {
     log->number = log->tid == getpid() ? uint16_t{1} : ++last_thread_number;
     set_device(*log, -1);
     this_thread.journal = journal;
-    this_thread.stacks = stacks;
+    this_thread.stacks = stack_cache_for(log - journal->threads.data());
     this_thread.log = log;
   }
   pthread_setspecific(thread_end, this_thread.log);

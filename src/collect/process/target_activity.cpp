@@ -20,7 +20,8 @@ void add_shortages(uint32_t shortages, std::vector<std::string>& gaps) {
   add(journal::kObjectsFull,
       strfmt("More than {} objects were alive at once; the rest were not tracked.", Journal::kObjects));
   add(journal::kThreadsFull,
-      strfmt("More than {} threads used CUDA at once; the rest were not checked.", Journal::kThreads));
+      strfmt("More than {} threads used CUDA at once, or memory ran out; the rest were not checked.",
+             Journal::kThreads));
   add(journal::kDepotFull, "The store of stacks was full, so later objects have no stacks.");
   add(journal::kTalliesFull, "There were too many distinct suspect calls; later ones were not examined.");
   add(journal::kModulesFull, strfmt("Libraries were loaded more than {} times. A later frame in a library that has "
