@@ -36,7 +36,7 @@ struct Place {
 };
 
 // The bits of a Place without a stack, whose id goes in the lowest.
-inline uint64_t place_word(int8_t device, uint16_t function, uint16_t thread) {
+constexpr uint64_t place_word(int8_t device, uint16_t function, uint16_t thread) {
   return uint64_t{static_cast<uint8_t>(device)} << 24 | uint64_t{function} << 32 | uint64_t{thread} << 48;
 }
 

@@ -20,6 +20,9 @@ struct OwnMemory {
 };
 
 struct Call {
+  // The mask tells the compiler that there is no stack yet.
+  static constexpr uint64_t kDeviceAndThread = journal::place_word(-1, 0, UINT16_MAX);
+
   // As an aggregate it would first be cleared with a string instruction, which takes a fifth of an event record's time.
   Call(const Hook& called, const uint64_t* arguments, const Frame& from, uint64_t when)
       : hook(called),
@@ -31,7 +34,7 @@ struct Call {
         record(log.calls[log.call_count % journal::ThreadLog::kCalls]),
         handles(called.fast_path),
         time(when),
-        place_word(this_thread.place_word | journal::place_word(0, called.fast_path.id, 0)) {}
+        place_word((this_thread.place_word & kDeviceAndThread) | journal::place_word(0, called.fast_path.id, 0)) {}
 
   const Hook& hook;
   const api::Function& function;

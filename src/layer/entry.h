@@ -37,8 +37,7 @@ template <auto kBody>
 uint64_t entry_of() {
   return []<size_t... kIndex>(std::index_sequence<kIndex...>) {
     return reinterpret_cast<uint64_t>(&enter<kBody, kIndex...>);
-  }
-  (std::make_index_sequence<api::kRegisterWords>());
+  }(std::make_index_sequence<api::kRegisterWords>());
 }
 
 [[gnu::always_inline]] inline uint64_t word_of(size_t index, const Frame& caller, const Registers& registers) {
@@ -53,8 +52,7 @@ template <size_t kWords, size_t kFloats>
   return [&]<size_t... kWord, size_t... kFloat>(std::index_sequence<kWord...>, std::index_sequence<kFloat...>) {
     using Real = uint64_t(Word<kWord>..., std::tuple_element_t<kFloat, Floats>...);
     return reinterpret_cast<Real*>(hook.real)(words[kWord]..., floats[kFloat]...);
-  }
-  (std::make_index_sequence<kWords>(), std::make_index_sequence<kFloats>());
+  }(std::make_index_sequence<kWords>(), std::make_index_sequence<kFloats>());
 }
 
 }  // namespace culprit::layer

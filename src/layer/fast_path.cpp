@@ -102,6 +102,31 @@ bool found_known_kernel(const Call& call) {
 // It has then handed out the graph and its nodes.
 bool found_capture(const Call& call) { return call.words[1] != 0 && OwnMemory().get<uint32_t>(call.words[1]) != 0; }
 
+template <Routine kRoutine>
+void note_start(Call& call) {
+  if (kRoutine == Routine::Wait || kRoutine == Routine::ByteMemset || kRoutine == Routine::CreateEvent) call.capture();
+  if (api::is_launch(kRoutine)) {
+    call.capture(call.words[call.handles.subject_word]);
+    consider_marker(call);
+  }
+  if (kRoutine == Routine::Collective) record_collective(call);
+}
+
+// False if the call has handed out a handle that is still to be noted.
+template <Routine kRoutine>
+bool note_success(Call& call) {
+  if (kRoutine == Routine::Launch) record_launch(call, Recording::Launch, call.first);
+  if (kRoutine == Routine::ConfiguredLaunch) record_launch(call, Recording::ConfiguredLaunch, call.first);
+  if (kRoutine == Routine::ByteMemset) record_byte_memset(call);
+  if (kRoutine == Routine::CreateEvent) note_new_event(call);
+  if (kRoutine == Routine::Record) record_event_record(call);
+  if (kRoutine == Routine::Wait) record_event_wait(call);
+  if (kRoutine == Routine::CaptureInfo) return !found_capture(call);
+  return kRoutine != Routine::KernelLookup || found_known_kernel(call);
+}
+
+// It is inlined into the function that the program calls, so calling_frame() gives `caller` again. That need not be
+// kept, then.
 template <Routine kRoutine, size_t kWords>
 [[gnu::always_inline]] inline uint64_t dispatch_fast(const Hook& hook, const Frame& caller,
                                                      const Registers& registers) {
@@ -138,36 +163,18 @@ template <Routine kRoutine, size_t kWords>
     call.publish(api::kSuccess);
     return api::kSuccess;
   }
-  if (kRoutine == Routine::Wait || kRoutine == Routine::ByteMemset || kRoutine == Routine::CreateEvent) call.capture();
-  if (api::is_launch(kRoutine)) {
-    call.capture(words[call.handles.subject_word]);
-    consider_marker(call);
-  }
-  if (kRoutine == Routine::Collective) record_collective(call);
+  note_start<kRoutine>(call);
   const Answer answer = invoke<true>(call, kInDriver, kKeptWords, [&] {
     return kHasFloats ? forward<kPassed>(hook, words.data(), registers.floats)
                       : forward<kPassed, 0>(hook, words.data(), {});
   });
   if (answer.is_forked) return answer.word;
   const int32_t result = answer.result();
-  if (result != api::kSuccess) [[unlikely]] {
-    // A library's failure with a live handle is never a finding.
-    if (kInDriver && result != api::kNotReady)
-      note_uncommon_result(hook, calling_frame(), words.data(), call.stream_value, result);
-  } else if (api::is_launch(kRoutine)) {
-    record_launch(call, kRoutine == Routine::Launch ? Recording::Launch : Recording::ConfiguredLaunch, call.first);
-  } else if (kRoutine == Routine::ByteMemset) {
-    record_byte_memset(call);
-  } else if (kRoutine == Routine::CreateEvent) {
-    note_new_event(call);
-  } else if (kRoutine == Routine::Record) {
-    record_event_record(call);
-  } else if (kRoutine == Routine::Wait) {
-    record_event_wait(call);
-  } else if ((kRoutine == Routine::CaptureInfo && found_capture(call)) ||
-             (kRoutine == Routine::KernelLookup && !found_known_kernel(call))) {
-    note_uncommon_result(hook, calling_frame(), words.data(), call.stream_value, result);
+  bool is_noted = !kInDriver || result == api::kNotReady;  // a library's failure with a live handle is never a finding
+  if (result == api::kSuccess) [[likely]] {
+    is_noted = note_success<kRoutine>(call);
   }
+  if (!is_noted) note_uncommon_result(hook, calling_frame(), words.data(), call.stream_value, result);
   return answer.word;
 }
 

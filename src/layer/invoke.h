@@ -16,8 +16,8 @@ struct Answer {
   int32_t result() const { return static_cast<int32_t>(word); }
 };
 
-// `kept_words` is how many of a library call's words are kept. The fast path takes only outermost calls. It is all
-// one function, which the program has called, so Call::caller need not be kept during the call.
+// `kept_words` is how many of a library call's words are kept. The fast path takes only outermost calls, and is
+// inlined into the function that the program calls.
 template <bool kIsFastPath>
 [[gnu::always_inline]] inline Answer invoke(const Call& call, bool in_driver, unsigned kept_words, auto forward_call) {
   ThreadState& thread = this_thread;

@@ -34,8 +34,7 @@ template <size_t kQuery>
 
 constexpr auto kQueryStandIns = []<size_t... kQuery>(std::index_sequence<kQuery...>) {
   return std::array{&ask_query<kQuery>...};
-}
-(std::make_index_sequence<kMostQueries>());
+}(std::make_index_sequence<kMostQueries>());
 
 }  // namespace
 
