@@ -112,7 +112,7 @@ def compare(name: str, measure: Measure, culprit: list[str], rounds: int, saniti
             times[key].append(measure(prefixes[key], nullcontext))
     bare = statistics.median(times["bare"])
     # A host's speed drifts, so each time is compared with the bare one of its own round.
-    checked, again = (statistics.median(map(operator.truediv, times[key], times["bare"])) for key in ("culprit", "again"))
+    _, checked, again = (statistics.median(map(operator.truediv, values, times["bare"])) for values in times.values())
     scale = f"{measure([sanitizer], nullcontext) / bare:.1f}" if sanitizer else "-"
     usage = supervisor_usage(measure, culprit) if "run" in culprit else "-"
     ratios = f"{checked:.3f} | {again:.3f} | {scale}"
