@@ -6,6 +6,7 @@
 #include "api/arguments.h"
 #include "journal/objects.h"
 #include "layer/hooks.h"
+#include "layer/prefetch.h"
 #include "layer/session.h"
 
 namespace culprit::layer {
@@ -95,6 +96,13 @@ struct Call {
     const uint64_t count = log.call_count;
     write(record, word_count, most_words);
     log.call_count.publish(count + 1);
+  }
+
+  // For calls that frameworks make far apart, with the log pushed out of the cache in between. It comes after `begin`.
+  [[gnu::always_inline]] void prefetch_next_record() const {
+    const journal::Record& next = log.calls[log.call_count % journal::ThreadLog::kCalls];
+    prefetch_for_writing(&next);
+    prefetch_for_writing(&next.words.back());
   }
 
   void publish(int32_t result) const {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "layer/call.h"
+#include "layer/prefetch.h"
 
 namespace culprit::layer {
 
@@ -20,21 +21,14 @@ namespace culprit::layer {
   return (call.stream != 0 ? call.journal.objects[call.stream].context : call.log.context).get().index;
 }
 
-// The supervisor's core last read a block, and the driver's next lock would wait for each store to it. So its cache
-// lines are fetched this many words ahead.
+// The supervisor's core last read a block, so its cache lines are fetched this many words ahead.
 inline constexpr unsigned kWordsFetchedAhead = 64;
 
 // Past the block's end it starts over, since the next block may be another thread's.
 [[gnu::always_inline]] inline void fetch_for_writing(const journal::EventBlock& block, unsigned first, unsigned count) {
   unsigned word = 0;
   do {
-    const char* line = reinterpret_cast<const char*>(&block) + 8 * (first + word) % sizeof block;
-#ifdef __x86_64__
-    // The compiler's own would fetch it only for reading, unless the build were limited to newer processors.
-    asm volatile("prefetchw %0" : : "m"(*line));
-#else
-    __builtin_prefetch(line, 1);
-#endif
+    prefetch_for_writing(reinterpret_cast<const char*>(&block) + 8 * size_t{first + word} % sizeof block);
     word += 8;
   } while (word < count);
 }

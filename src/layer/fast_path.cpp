@@ -104,8 +104,10 @@ bool found_capture(const Call& call) { return call.words[1] != 0 && OwnMemory().
 
 template <Routine kRoutine>
 void note_start(Call& call) {
+  if (api::is_launch(kRoutine) || !api::is_in_driver(kRoutine)) call.prefetch_next_record();
   if (kRoutine == Routine::Wait || kRoutine == Routine::ByteMemset || kRoutine == Routine::CreateEvent) call.capture();
   if (api::is_launch(kRoutine)) {
+    prefetch_parameter_sizes(call.journal, call.first);
     call.capture(call.words[call.handles.subject_word]);
     consider_marker(call);
   }

@@ -39,10 +39,13 @@ constinit thread_local MarkerHistory marker_history{};
 // For the whole process, because a marker holds a lock of the driver that all threads' launches need.
 alignas(64) constinit Allowance spare_markers{};
 
+// Markers that a context left unreached when it ended do not count.
 bool has_fewer_unreached(const journal::Journal& journal, unsigned limit) {
   const MarkerHistory& history = marker_history;
-  return history.count < limit ||
-         history.page->is_reached(journal, history.numbers[(history.count - limit) % history.numbers.size()]);
+  if (history.count < limit) return true;
+  const uint32_t number = history.numbers[(history.count - limit) % history.numbers.size()];
+  return history.page->is_reached(journal, number) || history.page->has_ended(journal) ||
+         history.page->is_older(number);
 }
 
 // Whether nothing was launched from here for a second. Such a launch is the likeliest to fail.
@@ -120,8 +123,6 @@ void examine_for_marker(const Hook& hook, Frame caller, const uint64_t* words, u
     place_marker(call);
     return;
   }
-  // Markers that a context left unreached when it ended do not count.
-  if (marker_history.page != nullptr && marker_history.page->has_ended(call.journal)) marker_history.count = 0;
   const unsigned bit = place_bit(place);
   const bool is_new_place = (segment.places[bit / 64] >> bit % 64 & 1) == 0;
   const bool is_rare = is_rare_place(place, time);

@@ -40,6 +40,11 @@ void record_after(Call& call, int32_t result);
   }
 }
 
+// Before the launch, so that they arrive while the driver works.
+[[gnu::always_inline]] inline void prefetch_parameter_sizes(const journal::Journal& journal, uint32_t kernel_index) {
+  __builtin_prefetch(&journal.depot.words[journal.objects[kernel_index].size % journal::Depot::kWords]);
+}
+
 // After it has succeeded, so the driver has read all that this reads.
 [[gnu::always_inline]] inline void record_launch(const Call& call, Recording form, uint32_t kernel_index,
                                                  uint8_t flags = 0) {
