@@ -238,6 +238,7 @@ FLAGS = {
     r"|cuPointerGet\w+|cuMemGet(AddressRange|Info)|cuMemHostGet\w+|cuStreamGetCtx|cuCtxPopCurrent"
     r"|cuThreadExchangeStreamCaptureMode",
     "query": r"cuCtxGet(Current|Device)|cuDeviceGetAttribute|cuDevicePrimaryCtxGetState",
+    "setting": r"cublasSet(MathMode|PointerMode|Stream|Workspace)",
     "works": r"cuLaunch(?!HostFunc)\w*|cuGraphLaunch|cuMem(cpy|set|Alloc)\w*|cuMem(HostAlloc|Create)",
     "mutates": r"cuGraph(Add\w+|Remove\w+|DestroyNode|(?!Exec)\w*NodeSet(Params|Event|Attribute))",
 }

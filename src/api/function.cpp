@@ -55,6 +55,7 @@ Kind kind_named(std::string_view word) {
 bool& flag_named(Function& function, std::string_view word) {
   if (word == "probe") return function.probe;
   if (word == "query") return function.query;
+  if (word == "setting") return function.setting;
   return word == "works" ? function.works : function.mutates;
 }
 

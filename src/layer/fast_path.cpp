@@ -180,6 +180,22 @@ template <Routine kRoutine, size_t kWords>
   return answer.word;
 }
 
+// Its handles are checked, but it is not journalled unless something is wrong with them. If another thread destroys one
+// meanwhile, the use that follows shows it.
+template <Routine kRoutine>
+[[gnu::always_inline]] inline uint64_t dispatch_setting(const Hook& hook, const Frame& caller,
+                                                        const Registers& registers) {
+  if (this_thread.log != nullptr && inside_main != 0) [[likely]] {
+    const std::array words{registers.words[0], registers.words[1]};
+    Call call(hook, words.data(), caller, 0);
+    call.handles = handles_of<kRoutine>(hook);
+    if (fits_fast_path<kRoutine>(call)) [[likely]] {
+      return forward<api::kRegisterWords, 0>(hook, registers.words.data(), {});
+    }
+  }
+  return take_general_path(hook, calling_frame(), {registers.words});
+}
+
 // The least and the most words that have a copy of their own. The least fill one cache line of a Record.
 constexpr size_t kFewWords = 5;
 constexpr size_t kManyWords = 20;
@@ -205,6 +221,8 @@ uint64_t entry_for(const api::Function& function) {
   const Routine routine = function.routine;
   const Recording recording = recording_of(function);
   const bool has_no_event = recording == Recording::None || recording == Recording::AskCapture;
+  if (function.setting)
+    return routine == Binding ? entry_of<dispatch_setting<Binding>>() : entry_of<dispatch_setting<HandleCall>>();
   if (routine == DriverCall && has_no_event) return entry_for_words<DriverCall>(function.words);
   if (routine == LibraryCall && has_no_event) return entry_for_words<LibraryCall>(function.words);
   if (routine == HandleCall && has_no_event) return entry_for_words<HandleCall>(function.words);

@@ -34,7 +34,8 @@ std::optional<PythonInterpreter> interpreter_in(const LoadedElf& module) {
   const std::optional<PythonLayout> layout = python_layout(minor, offsets);
   if (!layout) return std::nullopt;
   return PythonInterpreter{*layout, reinterpret_cast<int (*)()>(is_initialized),
-                           reinterpret_cast<uint64_t (*)()>(state_of_this_thread)};
+                           reinterpret_cast<uint64_t (*)()>(state_of_this_thread), reinterpret_cast<uint64_t>(runtime),
+                           module.exported("_PyRuntime", STT_OBJECT)->st_size};
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ struct PythonInterpreter {
   PythonLayout layout;
   int (*is_initialized)() = nullptr;
   uint64_t (*state_of_this_thread)() = nullptr;
+  uint64_t runtime = 0;  // the address of _PyRuntime
+  uint64_t runtime_size = 0;
 };
 
 // Null until one is loaded. It then stays.

@@ -104,18 +104,34 @@ bool is_followed_code(const OwnObjects& objects, const PythonLayout& layout, uin
   return true;
 }
 
+// The thread's state, if it lasts as long as the interpreter. To ask for it takes four calls into cold code.
+struct LastingState {
+  uint64_t state;
+  uint64_t thread_id;
+};
+constinit thread_local LastingState lasting_state{};
+
+// 0 if the thread has none. The check also keeps the layer out of a modified interpreter whose structures differ.
+[[gnu::noinline]] uint64_t ask_for_state(const PythonInterpreter& python) {
+  const uint64_t state = python.state_of_this_thread();
+  lasting_state = {};
+  if (state == 0 || word_at(state + python.layout.thread_id) != pthread_self()) return 0;
+  // From CPython 3.11 on, the first thread's is a part of the runtime's variable.
+  if (state - python.runtime < python.runtime_size) lasting_state = {state, pthread_self()};
+  return state;
+}
+
 // 0 if the thread runs no Python. While the interpreter shuts down, it frees the frames of threads that still run.
 [[gnu::always_inline]] inline uint64_t innermost_frame(const PythonInterpreter& python) {
   if (python.is_initialized() == 0) [[unlikely]] {
     return 0;
   }
-  const uint64_t state = python.state_of_this_thread();
-  const OwnObjects objects({}, python.layout);
-  // The second also keeps the layer out of a modified interpreter whose structures differ.
-  if (state == 0 || objects.pointer_at(state + python.layout.thread_id) != pthread_self()) [[unlikely]] {
-    return 0;
+  uint64_t state = lasting_state.state;
+  if (state == 0 || word_at(state + python.layout.thread_id) != lasting_state.thread_id) [[unlikely]] {
+    state = ask_for_state(python);
+    if (state == 0) return 0;
   }
-  return objects.current_frame(state);
+  return OwnObjects({}, python.layout).current_frame(state);
 }
 
 std::string_view read_text(const OwnObjects& objects, uint64_t object, std::span<char> into) {
@@ -263,7 +279,12 @@ void note_backward_call(journal::Journal& journal) {
   latest_backward_call.publish(id);
 }
 
-void note_autograd_thread() { is_autograd_thread = true; }
+void note_autograd_thread() {
+  is_autograd_thread = true;
+  // PyTorch has made it a state, and keeps that while the thread works.
+  const PythonInterpreter& python = *python_interpreter.acquire();
+  if (python.is_initialized() != 0) lasting_state = {ask_for_state(python), pthread_self()};
+}
 
 void SavedPythonStack::capture() {
   count_ = 0;

@@ -203,6 +203,15 @@ TEST(Table, MostRoutinesHaveTheirHandlesInFixedWords) {
   }
 }
 
+TEST(Table, QueriesAndSettingsFitTheirShortPaths) {
+  for (const Function& function : functions()) {
+    const bool has_handle_first = function.routine == Routine::Binding || function.routine == Routine::HandleCall;
+    EXPECT_TRUE(!function.setting || (has_handle_first && function.words <= kRegisterWords)) << function.name;
+    EXPECT_TRUE(!function.query || function.words <= 3) << function.name;
+  }
+  EXPECT_TRUE(named("cublasSetStream_v2").setting);
+}
+
 TEST(Arguments, CopiesGiveTheirHostSpans) {
   const auto spans = [](std::string_view name, const std::array<uint64_t, kMostWords>& words) {
     std::vector<std::string> texts;

@@ -188,6 +188,25 @@ FAULT(library_bound_to_destroyed_stream, "stale-handle") {
   cublasSscal_v2(blas, 1, &two, nullptr, 1);  // AT library_bound_to_destroyed_stream
 }
 
+// A repeated setting takes the shortest path that still checks handles.
+FAULT(library_bound_again_to_destroyed_stream, "stale-handle") {
+  Blas blas = nullptr;
+  Stream stream = new_stream();
+  cublasCreate_v2(&blas);
+  for (int i = 0; i < 3; ++i) cublasSetStream_v2(blas, stream);
+  if (!fixed) cuStreamDestroy_v2(stream);
+  cublasSetStream_v2(blas, stream);  // AT library_bound_again_to_destroyed_stream
+}
+
+FAULT(destroyed_library_bound_again, "stale-handle") {
+  Blas blas = nullptr;
+  Stream stream = new_stream();
+  cublasCreate_v2(&blas);
+  for (int i = 0; i < 3; ++i) cublasSetStream_v2(blas, stream);
+  if (!fixed) cublasDestroy_v2(blas);
+  cublasSetStream_v2(blas, stream);  // AT destroyed_library_bound_again
+}
+
 FAULT(event_never_created, "invalid-handle") {
   Event event = fixed ? new_event() : reinterpret_cast<Event>(0x5a5a5a5a5a50);
   cuEventRecord(event, nullptr);  // AT event_never_created
