@@ -4,11 +4,11 @@
 // instance for each shape of call.
 #pragma once
 
-#include "api/function.h"
+#include "layer/hooks.h"
 
 namespace culprit::layer {
 
-// The value of Hook::entry for the function.
-uint64_t entry_for(const api::Function& function);
+// The value of Hook::entry, once the rest is filled in. The hook may also get a stand-in.
+uint64_t entry_for(const Hook& hook);
 
 }  // namespace culprit::layer

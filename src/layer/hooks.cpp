@@ -4,8 +4,8 @@
 
 #include "layer/fast_path.h"
 #include "layer/loaded_elf.h"
-#include "layer/queries.h"
 #include "layer/stack_cache.h"
+#include "layer/stand_ins.h"
 
 namespace culprit::layer {
 
@@ -32,7 +32,7 @@ std::array<const char*, CULPRIT_THUNKS> symbols;
 bool some_hook_failed = false;
 
 uint64_t thunk_address(uint32_t thunk) {
-  if (const uint64_t stand_in = query_stand_in(culprit_hooks[thunk])) return stand_in;
+  if (const uint64_t stand_in = stand_in_for(culprit_hooks[thunk])) return stand_in;
   return reinterpret_cast<uint64_t>(culprit_thunks) + uint64_t{thunk} * CULPRIT_THUNK_SIZE;
 }
 
@@ -85,11 +85,10 @@ bool hook_library(const LoadedElf& module, size_t index) {
   const uint32_t bank = copy * kBankSize;
   for (const api::Function& function : functions) {
     Elf64_Sym* symbol = module.exported(function.name);
-    culprit_hooks[bank + function.id] = {};
+    Hook& hook = culprit_hooks[bank + function.id] = {};
     if (symbol == nullptr) continue;
-    culprit_hooks[bank + function.id] = {entry_for(function), module.bias() + symbol->st_value, &function,
-                                         function.fast_path,  recording_of(function),           copy};
-    if (function.query) hook_query(culprit_hooks[bank + function.id]);
+    hook = {0, module.bias() + symbol->st_value, &function, function.fast_path, recording_of(function), copy};
+    hook.entry = entry_for(hook);
     symbols[bank + function.id] = module.name_of(*symbol);
     symbol->st_value = thunk_address(bank + function.id) - module.bias();
   }
@@ -149,7 +148,7 @@ uint64_t thunk_for(uint64_t address) {
 
 const Hook* hook_at(uint64_t address) {
   const uint64_t thunk = (address - reinterpret_cast<uint64_t>(culprit_thunks)) / CULPRIT_THUNK_SIZE;
-  return thunk < culprit_hooks.size() ? &culprit_hooks[thunk] : query_at(address);
+  return thunk < culprit_hooks.size() ? &culprit_hooks[thunk] : hook_of_stand_in(address);
 }
 
 uint64_t real_function(uint32_t copy, std::string_view name) {

@@ -55,7 +55,7 @@ inline constinit ClearedOnFork cleared_on_fork{};
 // True from the start of `main` to the start of `exit`.
 inline constexpr journal::Shared<uint8_t>& inside_main = cleared_on_fork.inside_main;
 
-// While it is 1, a query goes straight to the driver: see queries.h.
+// While it is 1, a query goes straight to the driver.
 inline constexpr journal::Shared<uint8_t>& queries_pass = cleared_on_fork.queries_pass;
 
 // Guards every change to the objects and the quarantine. It is never held across a call into CUDA, and a launch never
