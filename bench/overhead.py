@@ -72,7 +72,8 @@ def served_by(command: list[str], running: ExitStack, count: int) -> Measure:
     def measure(prefix: list[str], watch: Watch) -> float:
         if str(prefix) not in copies:
             pipe, words = subprocess.PIPE, [*prefix, *command]
-            started = [subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) for _ in range(count)]
+            wanted = 1 if "compute-sanitizer" in words[0] else count
+            started = [subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) for _ in range(wanted)]
             copies[str(prefix)] = deque(running.enter_context(copy) for copy in started)
             running.callback(dismiss_all)
             for copy in started:
