@@ -8,36 +8,49 @@ namespace {
 // A report lists 12 candidates, and a few places may share a bit.
 constexpr unsigned kMostPlaces = 10;
 constexpr unsigned kMostLaunches = 1024;
-constexpr unsigned kLaunchesBetweenLooks = 15;
+constexpr uint8_t kLaunchesBetweenLooks = 15;
+constexpr uint8_t kLaunchesBetweenHurriedLooks = 127;
 
 // Each marker takes a slot in the driver's queue, which holds about a thousand. A program may count on that room.
 constexpr unsigned kMostUnreached = 100;
 constexpr unsigned kMostUnreachedForRarePlace = 64;
 constexpr unsigned kMostUnreachedForSpare = 16;
 
-// A token bucket. Two threads that take from one at once may get one token each for the price of one.
-struct Allowance {
-  journal::Shared<uint64_t> spent_until;
+uint64_t ticks_of(uint64_t microseconds) { return microseconds * journal::rough_ticks_per_millisecond() / 1000; }
 
-  bool take(uint64_t now, uint64_t milliseconds_each, uint64_t burst) {
-    const uint64_t cost = milliseconds_each * journal::rough_ticks_per_millisecond();
-    if (spent_until > now + burst * cost) return false;
-    spent_until = std::max(spent_until.get(), now) + cost;
-    return true;
+// A token bucket. Two threads that take from one at once may get one token each for the price of one.
+template <uint64_t kMicrosecondsEach, uint64_t kBurst>
+class Allowance {
+ public:
+  bool has_token(uint64_t now) const { return spent_until_ <= now + ticks_of(kBurst * kMicrosecondsEach); }
+
+  // False if it is now as far in debt as it can be.
+  bool spend(uint64_t now, uint64_t microseconds = kMicrosecondsEach) {
+    const uint64_t limit = now + ticks_of((kBurst + 2) * kMicrosecondsEach);
+    const uint64_t until = std::max(spent_until_.get(), now) + ticks_of(microseconds);
+    spent_until_ = std::min(until, limit);
+    return until < limit;
   }
+
+ private:
+  journal::Shared<uint64_t> spent_until_;
 };
 
 struct MarkerHistory {
   const MarkerPage* page;
   uint32_t count;
   std::array<uint32_t, 128> numbers;  // the thread's latest
-  Allowance for_rare_places;
+  Allowance<2000, 128> for_rare_places;
 };
 
 constinit thread_local MarkerHistory marker_history{};
 
 // For the whole process, because a marker holds a lock of the driver that all threads' launches need.
-alignas(64) constinit Allowance spare_markers{};
+alignas(64) constinit Allowance<4000, kMostUnreachedForSpare> spare_markers{};
+
+// Every launch spends this much of that allowance. So a program that launches faster, and whose speed is therefore the
+// host's, gets no spare markers. Each of them would cover many turns of its loop anyway.
+constexpr uint64_t kMicrosecondsPerLaunch = 50;
 
 // Markers that a context left unreached when it ended do not count.
 bool has_fewer_unreached(const journal::Journal& journal, unsigned limit) {
@@ -80,16 +93,14 @@ bool is_marker_due(const Call& call, const Segment& segment, bool is_new_place, 
   if (call.journal.captures != 0 || is_dependent_launch(call)) return false;
   if ((is_new_place && segment.place_count >= kMostPlaces) || segment.launches >= kMostLaunches)
     return has_fewer_unreached(call.journal, kMostUnreached);
-  const auto take = [&](Allowance& allowance, uint64_t milliseconds_each, unsigned burst, unsigned most_unreached) {
-    Allowance after = allowance;
-    if (!after.take(call.time, milliseconds_each, burst) || !has_fewer_unreached(call.journal, most_unreached))
-      return false;
-    allowance = after;
+  const auto take = [&](auto& allowance, unsigned most_unreached) {
+    if (!allowance.has_token(call.time) || !has_fewer_unreached(call.journal, most_unreached)) return false;
+    allowance.spend(call.time);
     return true;
   };
   return (is_new_place && (is_rare || segment.after_rare_place) &&
-          take(history.for_rare_places, 2, 128, kMostUnreachedForRarePlace)) ||
-         take(spare_markers, 4, kMostUnreachedForSpare, kMostUnreachedForSpare);
+          take(history.for_rare_places, kMostUnreachedForRarePlace)) ||
+         take(spare_markers, kMostUnreachedForSpare);
 }
 
 bool place_marker(const Call& call) {
@@ -126,13 +137,16 @@ void examine_for_marker(const Hook& hook, Frame caller, const uint64_t* words, u
   const unsigned bit = place_bit(place);
   const bool is_new_place = (segment.places[bit / 64] >> bit % 64 & 1) == 0;
   const bool is_rare = is_rare_place(place, time);
+  const unsigned launches = segment.last_unexamined - segment.unexamined + 1;
+  segment.launches = std::min(segment.launches + launches, kMostLaunches);
+  const bool is_hurried = !spare_markers.spend(time, launches * kMicrosecondsPerLaunch);
   const bool is_marked = is_marker_due(call, segment, is_new_place, is_rare) && place_marker(call);
   if (is_marked) segment = {};
   segment.places[bit / 64] |= uint64_t{1} << bit % 64;
   if ((is_marked || is_new_place) && segment.place_count < UINT8_MAX) ++segment.place_count;
   segment.after_rare_place = is_rare || (segment.after_rare_place && !is_new_place);
-  segment.unexamined = is_marked ? 0 : kLaunchesBetweenLooks;
-  segment.launches = std::min<unsigned>(segment.launches + (is_new_place ? 1 : kLaunchesBetweenLooks), kMostLaunches);
+  segment.unexamined = is_marked ? 0 : is_hurried ? kLaunchesBetweenHurriedLooks : kLaunchesBetweenLooks;
+  segment.last_unexamined = segment.unexamined;
 }
 
 }  // namespace culprit::layer
