@@ -21,7 +21,7 @@ function(culprit_layer target)
   # Every subprocess pays for each page that loading touches. So unused tables go, and small variables share a page.
   target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--sort-section=alignment)
-  target_link_libraries(${target} PRIVATE layer_headers culprit_warnings ${CMAKE_DL_LIBS} Threads::Threads)
+  target_link_libraries(${target} PRIVATE layer_headers culprit_warnings)
 endfunction()
 # CMake adds libstdc++ to whatever has C++ sources.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")

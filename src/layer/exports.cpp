@@ -7,6 +7,7 @@
 
 #include "layer/framework_allocators.h"
 #include "layer/hooks.h"
+#include "layer/imports.h"
 #include "layer/jumps.h"
 #include "layer/keep_errno.h"
 #include "layer/python.h"
@@ -24,10 +25,10 @@ Main* program_main = nullptr;
 
 template <typename Function>
 Function* next_definition(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+  return reinterpret_cast<Function*>(find_next_exported(name));
 }
 
-// Looked up early: a signal handler may call exit, and dladdr must leave dlerror alone.
+// Looked up early, because a signal handler may call them.
 void (*next_exit)(int) = nullptr;
 int (*next_dladdr)(const void*, Dl_info*) = nullptr;
 
@@ -99,6 +100,7 @@ void culprit_checked_longjmp(void* target, int value) { jump(3, target, value); 
 // Programs find a library's folder from the address of one of its functions.
 CULPRIT_EXPORT int dladdr(const void* address, Dl_info* info) noexcept {
   if (next_dladdr == nullptr) find_next_definitions();
+  if (next_dladdr == nullptr) return 0;
   const Hook* hook = hook_at(reinterpret_cast<uint64_t>(address));
   if (hook == nullptr || hook->real == 0) return next_dladdr(address, info);
   const int found = next_dladdr(reinterpret_cast<void*>(hook->real), info);

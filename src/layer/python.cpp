@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "layer/autograd.h"
-#include "layer/loaded_elf.h"
+#include "layer/imports.h"
 
 namespace culprit::layer {
 namespace {
@@ -19,14 +19,15 @@ std::optional<PythonInterpreter> interpreter_in(const LoadedElf& module) {
   void* state_of_this_thread = address_of("PyGILState_GetThisThreadState");
   if (state_of_this_thread == nullptr) return std::nullopt;
   void* is_initialized = address_of("Py_IsInitialized");
-  const void* runtime = address_of("_PyRuntime", STT_OBJECT);
-  if (is_initialized == nullptr || runtime == nullptr) return std::nullopt;
+  const Elf64_Sym* runtime_symbol = module.exported("_PyRuntime", STT_OBJECT);
+  if (is_initialized == nullptr || runtime_symbol == nullptr) return std::nullopt;
+  const uint64_t runtime = module.bias() + runtime_symbol->st_value;
   const auto* version = static_cast<const uint32_t*>(address_of("Py_Version", STT_OBJECT));
   const int minor = python_minor(version != nullptr ? std::optional(*version) : std::nullopt,
                                  address_of("Py_NewRef") != nullptr, address_of("PyFrame_GetCode") != nullptr);
   std::array<uint64_t, kPythonOffsetWords> offsets{};
   if (minor >= kFirstSelfDescribingPython) {
-    std::memcpy(offsets.data(), runtime, sizeof offsets);
+    std::memcpy(offsets.data(), reinterpret_cast<const void*>(runtime), sizeof offsets);
   } else if (address_of("_Py_ForgetReference") != nullptr) {
     // A build with --with-trace-refs, whose objects have a longer header.
     return std::nullopt;
@@ -34,8 +35,7 @@ std::optional<PythonInterpreter> interpreter_in(const LoadedElf& module) {
   const std::optional<PythonLayout> layout = python_layout(minor, offsets);
   if (!layout) return std::nullopt;
   return PythonInterpreter{*layout, reinterpret_cast<int (*)()>(is_initialized),
-                           reinterpret_cast<uint64_t (*)()>(state_of_this_thread), reinterpret_cast<uint64_t>(runtime),
-                           module.exported("_PyRuntime", STT_OBJECT)->st_size};
+                           reinterpret_cast<uint64_t (*)()>(state_of_this_thread), runtime, runtime_symbol->st_size};
 }
 
 }  // namespace
@@ -55,7 +55,9 @@ void find_python() {
   });
   if (found_in == nullptr) return;
   // The layer will call into it, so a library that the program loaded by itself must never be unloaded.
-  if (is_start_up || dlopen(found_in, RTLD_LAZY | RTLD_NOLOAD) != nullptr) python_interpreter.publish(&interpreter);
+  auto* open = is_start_up ? nullptr : find_function<decltype(dlopen)>("dlopen");
+  if (is_start_up || (open != nullptr && open(found_in, RTLD_LAZY | RTLD_NOLOAD) != nullptr))
+    python_interpreter.publish(&interpreter);
 }
 
 }  // namespace culprit::layer

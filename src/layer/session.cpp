@@ -12,6 +12,7 @@
 
 #include "layer/depot.h"
 #include "layer/hooks.h"
+#include "layer/imports.h"
 #include "layer/jumps.h"
 #include "layer/keep_errno.h"
 #include "layer/loaded_elf.h"
@@ -24,6 +25,10 @@ extern "C" {
 [[gnu::visibility("default")]] journal::MainSpan culprit_main_span{};
 [[gnu::visibility("default")]] journal::Shared<uint8_t> culprit_has_no_journal;
 }
+
+// What pthread_atfork calls, which old glibc has only in libpthread.
+int register_fork_handlers(void (*before)(), void (*in_parent)(), void (*in_child)(),
+                           void* module) asm("__register_atfork");
 
 namespace {
 
@@ -57,7 +62,6 @@ alignas(128) Shared<uint64_t> lock_word;  // the address of its holder's ThreadS
 alignas(128) Shared<Journal*> open_journal;
 uint64_t modules_seen = 0;
 uint16_t last_thread_number = 1;
-pthread_key_t thread_end;
 Shared<uint8_t> has_fork_handlers;
 bool forked_after_init = false;
 Milestone init_milestone;
@@ -148,10 +152,23 @@ void at_thread_end(void*) {
   if (this_thread.log != nullptr) this_thread.log->ended = journal::now();
 }
 
+// The lookups take the loader's lock, so they must not be made under the layer's.
+void watch_for_thread_end() {
+  static pthread_key_t key;
+  static Shared<decltype(pthread_setspecific)*> set_specific;
+  if (set_specific.acquire() == nullptr) {
+    auto* create = find_function<decltype(pthread_key_create)>("pthread_key_create");
+    auto* set = find_function<decltype(pthread_setspecific)>("pthread_setspecific");
+    const ScopedLock lock;
+    if (set_specific.get() == nullptr && create != nullptr && create(&key, at_thread_end) == 0)
+      set_specific.publish(set);
+  }
+  if (auto* set = set_specific.acquire()) set(key, this_thread.log);
+}
+
 Journal* start_journal() {
   if (has_fork_handlers == 0) {
-    pthread_key_create(&thread_end, at_thread_end);
-    pthread_atfork(before_fork, nullptr, after_fork_in_child);
+    register_fork_handlers(before_fork, nullptr, after_fork_in_child, nullptr);
     cleared_on_fork.is_intact.publish(1);
     madvise(&cleared_on_fork, sizeof cleared_on_fork, MADV_WIPEONFORK);
     has_fork_handlers.publish(1);
@@ -235,7 +252,7 @@ bool join_session() {
     this_thread.stacks = stack_cache_for(log - journal->threads.data());
     this_thread.log = log;
   }
-  pthread_setspecific(thread_end, this_thread.log);
+  watch_for_thread_end();
   note_new_modules();
   return true;
 }
