@@ -148,7 +148,10 @@ class Supervisor final : Tracer::Observer {
   void warn(std::optional<int> signal) {
     is_terminated_ = signal.has_value();
     for (auto& [pid, target] : targets_) {
-      if (target.journal_number() != 0) supervision_.on_warning(target.activity(false, std::nullopt), signal);
+      // A stall that is in the report must not leave it, even for a moment.
+      const bool has_saved_stall = stalls_.is_stalled(pid) && stalls_.was_reported(pid);
+      if (target.journal_number() != 0 && !has_saved_stall)
+        supervision_.on_warning(target.activity(false, std::nullopt), signal);
     }
     // Only then the stacks, whose symbols may take longer than the launcher allows.
     for (const auto& [pid, target] : targets_) {

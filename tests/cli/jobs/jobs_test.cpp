@@ -146,6 +146,18 @@ TEST_F(Job, ARankSavesItsStateBeforeAnotherOnItsHostIsKnownToBeDead) {
   EXPECT_THAT(triage.out, HasSubstr("1 was in cuStreamSynchronize"));
 }
 
+// A launcher's SIGKILL may come at any moment after its warnings.
+TEST_F(Job, AWarningNeverTakesASavedStallOutOfTheReport) {
+  const std::string script = R"sh(
+    RANK=0 "$@" --wait "$0/ready" &
+    until grep -qs '"stall"' "$0"/reports/*.json; do kill -0 $! || exit; touch -c "$0/reports"; sleep 0.05; done
+    for warning in $(seq 200); do touch "$0/reports"; grep -c '"stall"' "$0"/reports/*.json; done | sort -u
+    kill -KILL $! "$(cat "$0/ready")")sh";
+  const Words culprit = {CULPRIT_BINARY, "run", "--report-dir", reports_, "--hang-timeout", "1"};
+  const Words words = Words{"sh", "-c", script, folder_.path()} + culprit + Words{CULPRIT_PLAIN_JOB};
+  EXPECT_EQ(run_program(words, kSetting).out, "1\n");
+}
+
 class BadDisk : public Job {
  protected:
   // Mounts a file system of one page on the report folder, for this command alone.

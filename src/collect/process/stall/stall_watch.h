@@ -39,6 +39,7 @@ class StallWatch {
   // The activity of a process that has ended or is about to, with its stall if it was in one.
   Activity last_activity(int pid, bool ended, std::optional<int> status);
   bool is_stalled(int pid) const;
+  bool was_reported(int pid) { return watched(pid).was_reported; }
 
   // Returns whether it has been a part of a report on a stall.
   bool forget(int pid);
