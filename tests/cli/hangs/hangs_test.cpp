@@ -246,15 +246,23 @@ TEST_F(Script, ALauncherAndItsHelpersAreNoRanks) {
   if (run_program({"python3", "-c", "import ctypes"}).status != 0) GTEST_SKIP() << "python3 with ctypes is missing";
   const Outcome outcome = run("export MPI=" CULPRIT_MPI R"sh(
     cd "$DIR"
-    echo 'import ctypes, os; ctypes.CDLL(os.environ["MPI"]).MPI_Barrier(60000)' >train.py
+    cat >train.py <<EOF
+import ctypes, glob, os, time
+barrier = ctypes.CDLL(os.environ["MPI"]).MPI_Barrier
+# On a busy machine, one rank may start more than the timeout after the other.
+os.mkdir("started" + os.environ["RANK"])
+while len(glob.glob("started*")) < 2: time.sleep(0.01)
+barrier(60000)
+EOF
     for name in SLURM_PROCID RANK; do
+      rm -rf started*
       env $name=1 "$CULPRIT" run --hang-timeout 1 --on-hang=kill --report-dir $name --json $name.json \
         bash -c '(RANK=2 LOCAL_RANK=0 python3 train.py & RANK=3 LOCAL_RANK=1 exec python3 train.py) | cat'
       ls $name | grep ^rank | cut -d. -f1
     done)sh");
   EXPECT_EQ(outcome.out, "rank2\nrank3\nrank2\nrank3\n");
   for (const char* name : {"SLURM_PROCID.json", "RANK.json"})
-    expect_one_hang(report(name), 1, "ranks 2-3 wait in MPI_Barrier, and nothing is known of ranks 0-1");
+    expect_one_hang(report(name), 6, "ranks 2-3 wait in MPI_Barrier, and nothing is known of ranks 0-1");
 }
 
 // From outside, a collective that does not end looks like any other kernel.
