@@ -1,7 +1,7 @@
 // Times driver calls made ten frames deep, on whichever driver the loader finds.
 //
-//   bench_calls launch|record|create [THREADS [BATCHES]]    prints the median nanoseconds per call
-//   bench_calls thread|process [COUNT]                      the same for starting one and waiting for its end
+//   bench_calls launch|record|create [THREADS [BATCHES]]    for each line of input, prints the median nanoseconds per
+//   call bench_calls thread|process [COUNT]                      prints those for starting one and waiting for its end
 //   bench_calls load                                        100 million calls with a million live events
 //   bench_calls steady MILLIONS PER_SECOND                  that many launches at that rate, on two streams
 #include <sched.h>
@@ -14,6 +14,8 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <iostream>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -85,11 +87,15 @@ void time_batches(std::string_view what, size_t thread, std::barrier<>& together
     together.arrive_and_wait();
     batch = time_batch<6>(what, stream, event);
   }
+  check(cuStreamSynchronize(stream));
+  check(cuEventDestroy_v2(event));
+  check(cuStreamDestroy_v2(stream));
 }
 
 void print_median(std::vector<double>& times) {
   std::ranges::sort(times);
   std::printf("%.1f\n", times[times.size() / 2]);
+  std::fflush(stdout);
 }
 
 // The threads start each batch together, and it lasts until the last has ended. Left to themselves, they would contend
@@ -185,5 +191,5 @@ int main(int argc, char** argv) {
     return steady(std::strtoul(argv[2], nullptr, 10), std::strtoul(argv[3], nullptr, 10)), 0;
   const size_t thread_count = argc > 2 ? std::strtoul(argv[2], nullptr, 10) : 1;
   const size_t batches = argc > 3 ? std::strtoul(argv[3], nullptr, 10) : 400;
-  time_calls(what, thread_count, batches);
+  for (std::string line; std::getline(std::cin, line);) time_calls(what, thread_count, batches);
 }

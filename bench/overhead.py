@@ -27,9 +27,13 @@ from supervisor import Usage
 Watch = Callable[[int], AbstractContextManager[object]]
 # Takes the words that go before the program's command.
 Measure = Callable[[list[str], Watch], float]
-# Each row's model, and how many copies of it run in each of the three ways.
+# How many copies of a program run in each of the three ways. Each gets a turn in every round.
+COPIES = 15
+# Each row's call, threads and batches in a turn.
+CALL_ROWS = {"launch": ("launch", 1, 40), "record": ("record", 1, 600), "create": ("create", 1, 400)}
+# Each row's model and copies.
 TORCH_ROWS = {
-    "PyTorch step": ("small", 15),
+    "PyTorch step": ("small", COPIES),
     "PyTorch transformer": ("transformer", 2),
     "PyTorch graph decoding": ("decode", 2),
     "NCCL all-reduce": ("all-reduce", 5),
@@ -55,7 +59,7 @@ def printed_by(command: list[str]) -> Measure:
 
 
 def served_by(command: list[str], running: ExitStack, count: int) -> Measure:
-    """For a program that is slow to start. Copies of it differ by a few percent, so several take turns."""
+    """Copies of a program differ by a few percent, and a host's speed drifts, so several copies take short turns."""
     copies: dict[str, deque[subprocess.Popen[str]]] = {}
 
     def ask(copy: subprocess.Popen[str]) -> float:
@@ -141,26 +145,35 @@ def main() -> None:
     calls = str(options.build / "bench/bench_calls")
     culprit = [str(options.build / "bin/culprit"), "run", "--"]
     locating = [*culprit[:2], "--locate-faults"]
-    tracers = {"--no-ptrace": [*culprit[:2], "--no-ptrace"], "idle tracer": [str(options.build / "bench/idle_tracer")]}
+    idle = str(options.build / "bench/idle_tracer")
+    tracers = {
+        "--no-ptrace": [*culprit[:2], "--no-ptrace"],
+        "idle tracer": [idle],
+        "idle tracer with every stop": [idle, "--every-stop"],
+    }
     other_ways = {
         "PyTorch step": {"--locate-faults": locating, "CUDA_LAUNCH_BLOCKING=1": ["env", "CUDA_LAUNCH_BLOCKING=1"]},
         "thread": tracers,
         "process": tracers,
     }
     running = ExitStack()
-    rows = {name: printed_by([calls, name]) for name in ("launch", "record", "create", "thread", "process")}
-    # Long enough that the first use of the journal's pages is outside the median.
-    rows["record"] = printed_by([calls, "record", "1", "4000"])
+    turns: dict[str, int] = {}
+    rows = {name: printed_by([calls, name]) for name in ("thread", "process")}
+
+    def add_served(name: str, command: list[str], copies: int) -> None:
+        rows[name], turns[name] = served_by(command, running, copies), max(copies, 3)
+
+    for name, words in CALL_ROWS.items():
+        add_served(name, [calls, *map(str, words)], COPIES)
     nccl = nccl_of_pytorch() if options.gpu else "libnccl.so.2"
     rows["NCCL recording"] = printed_by([sys.executable, str(Path(__file__).with_name("nccl_calls.py")), nccl])
     if options.gpu:
-        rows["launch, 8 threads"] = printed_by([calls, "launch", "8", "150"])
+        add_served("launch, 8 threads", [calls, "launch", "8", "10"], COPIES // 3)
         for name, (model, copies) in TORCH_ROWS.items():
-            command = [sys.executable, str(Path(__file__).with_name("torch_step.py")), model]
-            rows[name] = served_by(command, running, copies)
+            add_served(name, [sys.executable, str(Path(__file__).with_name("torch_step.py")), model], copies)
     else:
         os.environ["LD_LIBRARY_PATH"] = str(options.build / "simulator")
-        rows["start-up"] = duration_of([calls, "record", "1", "1"])
+        rows["start-up"] = duration_of([calls, "thread", "1"])
     print("| | bare, ns | added, ns | culprit | bare again | compute-sanitizer | supervisor |")
     print("|---" * 7 + "|")
     sanitizer = shutil.which("compute-sanitizer") if options.sanitizer else None
@@ -168,11 +181,11 @@ def main() -> None:
         if not re.search(options.only, name):
             continue
         with running:
-            rounds = options.rounds * (10 if name == "PyTorch step" else 3 if name in TORCH_ROWS else 1)
+            rounds = options.rounds * turns.get(name, 1)
             compare(name, measure, culprit, rounds, sanitizer)
             for way, prefix in other_ways.get(name, {}).items():
                 if re.search(options.only, f"{name}, {way}"):
-                    compare(f"{name}, {way}", measure, prefix, max(rounds // 3, 3), None)
+                    compare(f"{name}, {way}", measure, prefix, max(rounds // 3, options.rounds), None)
     if not options.gpu and not options.only:
         bare = peak_mib([calls, "load"])
         print(f"100 million calls on a million live events add {peak_mib([*culprit, calls, 'load']) - bare:.0f} MiB")
