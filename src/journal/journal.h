@@ -143,7 +143,6 @@ struct alignas(128) ThreadLog {
   Shared<int32_t> tid;
   Shared<uint16_t> number;  // 1 for the main thread, then in the order of first calls
   Shared<int8_t> device;
-  Shared<uint8_t> is_releasing;  // it has taken a handle out of quarantine, and the driver has yet to destroy it
   Shared<uint64_t> ended;
   Shared<uint64_t> call_count;
   Shared<uint64_t> library_call_count;  // a part of call_count

@@ -25,6 +25,12 @@ struct Queue {
 std::array<Queue, 2> queues;  // streams hold far more than events do, and must not be pushed out by them
 uint32_t emptiers = 0;
 
+// By thread log: it has taken a handle out of quarantine, and the driver has yet to destroy it. Others wait for that,
+// so it is not in the journal, which a faulty program may overwrite.
+std::array<journal::Shared<uint8_t>, journal::Journal::kThreads> releasers;
+
+journal::Shared<uint8_t>& is_releasing() { return releasers[this_thread.log - this_thread.journal->threads.data()]; }
+
 HeldHandle take_oldest(journal::Journal& journal, Queue& queue, const ScopedLock&) {
   HeldHandle held = queue.handles[queue.first++ % Queue::kCapacity];
   --queue.size;
@@ -34,7 +40,7 @@ HeldHandle take_oldest(journal::Journal& journal, Queue& queue, const ScopedLock
     held.destroy = 0;
   }
   object.flags = object.flags & ~journal::Object::kQuarantined;
-  if (held.destroy != 0) this_thread.log->is_releasing = 1;
+  if (held.destroy != 0) is_releasing() = 1;
   return held;
 }
 
@@ -43,7 +49,7 @@ void release(const HeldHandle& held) {
   ++this_thread.driver_depth;
   reinterpret_cast<int (*)(uint64_t)>(held.destroy)(held.value);
   --this_thread.driver_depth;
-  this_thread.log->is_releasing.publish(0);
+  is_releasing().publish(0);
 }
 
 }  // namespace
@@ -98,9 +104,8 @@ ScopedEmptyQuarantine::ScopedEmptyQuarantine(journal::Journal& journal) {
     }
   }
   // Inside a driver call, the release under way may be this thread's own.
-  const uint32_t count = std::min<uint32_t>(journal.thread_count, journal::Journal::kThreads);
-  for (const journal::ThreadLog& log : std::span(journal.threads).first(count)) {
-    while (log.is_releasing.acquire() != 0 && this_thread.driver_depth == 0) sched_yield();
+  for (const journal::Shared<uint8_t>& releaser : releasers) {
+    while (releaser.acquire() != 0 && this_thread.driver_depth == 0) sched_yield();
   }
 }
 
@@ -112,6 +117,7 @@ ScopedEmptyQuarantine::~ScopedEmptyQuarantine() {
 void abandon_quarantine() {
   for (Queue& queue : queues) queue.size = 0;
   emptiers = 0;
+  std::ranges::fill(releasers, uint8_t{0});
 }
 
 }  // namespace culprit::layer
