@@ -14,8 +14,9 @@ struct Member {
 };
 
 // clang-format off
-constexpr std::array<Member, 22> kMembers = {{
+constexpr std::array<Member, 23> kMembers = {{
     //                                  3.9  3.10 3.11 3.12 3.13 3.14 3.15
+    {&PythonLayout::finalizing,        { 16,  16,  24,  24,  32,  32,  32}},
     {&PythonLayout::interpreters_head, { 32,  32,  40,  40,  40,  40,  40}},
     {&PythonLayout::interpreter_next,  {  0,   0,   0,   0,  64,  64,  64}},
     {&PythonLayout::threads_head,      {  8,   8,  16,  72,  72,  72,  72}},

@@ -11,7 +11,8 @@ struct PythonLayout {
   int minor = 0;  // of 3.x
   bool free_threaded = false;
 
-  uint64_t interpreters_head = 0;  // _PyRuntimeState
+  uint64_t finalizing = 0;  // _PyRuntimeState
+  uint64_t interpreters_head = 0;
 
   uint64_t interpreter_next = 0;  // PyInterpreterState
   uint64_t threads_head = 0;

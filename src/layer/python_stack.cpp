@@ -113,7 +113,7 @@ constinit thread_local LastingState lasting_state{};
 
 // 0 if the thread has none. The check also keeps the layer out of a modified interpreter whose structures differ.
 [[gnu::noinline]] uint64_t ask_for_state(const PythonInterpreter& python) {
-  const uint64_t state = python.state_of_this_thread();
+  const uint64_t state = python.is_initialized() != 0 ? python.state_of_this_thread() : 0;
   lasting_state = {};
   if (state == 0 || word_at(state + python.layout.thread_id) != pthread_self()) return 0;
   // From CPython 3.11 on, the first thread's is a part of the runtime's variable.
@@ -123,11 +123,9 @@ constinit thread_local LastingState lasting_state{};
 
 // 0 if the thread runs no Python. While the interpreter shuts down, it frees the frames of threads that still run.
 [[gnu::always_inline]] inline uint64_t innermost_frame(const PythonInterpreter& python) {
-  if (python.is_initialized() == 0) [[unlikely]] {
-    return 0;
-  }
   uint64_t state = lasting_state.state;
-  if (state == 0 || word_at(state + python.layout.thread_id) != lasting_state.thread_id) [[unlikely]] {
+  if (state == 0 || word_at(python.runtime + python.layout.finalizing) != 0 ||
+      word_at(state + python.layout.thread_id) != lasting_state.thread_id) [[unlikely]] {
     state = ask_for_state(python);
     if (state == 0) return 0;
   }
@@ -282,8 +280,7 @@ void note_backward_call(journal::Journal& journal) {
 void note_autograd_thread() {
   is_autograd_thread = true;
   // PyTorch has made it a state, and keeps that while the thread works.
-  const PythonInterpreter& python = *python_interpreter.acquire();
-  if (python.is_initialized() != 0) lasting_state = {ask_for_state(python), pthread_self()};
+  lasting_state = {ask_for_state(*python_interpreter.acquire()), pthread_self()};
 }
 
 void SavedPythonStack::capture() {
