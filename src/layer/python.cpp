@@ -55,7 +55,7 @@ void find_python() {
   });
   if (found_in == nullptr) return;
   // The layer will call into it, so a library that the program loaded by itself must never be unloaded.
-  auto* open = is_start_up ? nullptr : find_function<decltype(dlopen)>("dlopen");
+  auto* open = is_start_up ? nullptr : find_function<void*(const char*, int)>("dlopen");
   if (is_start_up || (open != nullptr && open(found_in, RTLD_LAZY | RTLD_NOLOAD) != nullptr))
     python_interpreter.publish(&interpreter);
 }

@@ -154,11 +154,13 @@ void at_thread_end(void*) {
 
 // The lookups take the loader's lock, so they must not be made under the layer's.
 void watch_for_thread_end() {
+  using CreateKey = int(pthread_key_t*, void (*)(void*));
+  using SetSpecific = int(pthread_key_t, const void*);
   static pthread_key_t key;
-  static Shared<decltype(pthread_setspecific)*> set_specific;
+  static Shared<SetSpecific*> set_specific;
   if (set_specific.acquire() == nullptr) {
-    auto* create = find_function<decltype(pthread_key_create)>("pthread_key_create");
-    auto* set = find_function<decltype(pthread_setspecific)>("pthread_setspecific");
+    auto* create = find_function<CreateKey>("pthread_key_create");
+    auto* set = find_function<SetSpecific>("pthread_setspecific");
     const ScopedLock lock;
     if (set_specific.get() == nullptr && create != nullptr && create(&key, at_thread_end) == 0)
       set_specific.publish(set);
