@@ -101,7 +101,7 @@ struct Function {
   bool in_driver = false;
   bool per_thread = false;  // a null stream means the per-thread default stream
   bool probe = false;       // programs call it to find out, and expect it to fail
-  bool query = false;       // a probe that frameworks make by the hundred; see layer/fast_path.cpp
+  bool query = false;       // a probe that frameworks make by the hundred; see layer/shortcuts.h
   bool setting = false;     // it only stores a value in a library's handle, and frameworks repeat it before each use
   bool mutates = false;     // it changes a graph
   bool works = false;       // it launches, copies, fills or allocates

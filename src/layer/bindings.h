@@ -6,9 +6,12 @@
 namespace culprit::layer {
 
 // Frameworks give a library handle the same stream again before each use.
+inline bool is_new_binding(const journal::Object& handle, uint64_t stream, const journal::Object& stream_object) {
+  return handle.stream != stream || handle.bound.time <= stream_object.created.time;
+}
+
 inline bool is_new_binding(const Call& call) {
-  const journal::Object& object = call.journal.objects[call.first];
-  return object.stream != stream_of(call) || object.bound.time <= call.journal.objects[call.stream].created.time;
+  return is_new_binding(call.journal.objects[call.first], stream_of(call), call.journal.objects[call.stream]);
 }
 
 inline void note_binding(const Call& call) {

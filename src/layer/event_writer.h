@@ -11,9 +11,13 @@ namespace culprit::layer {
 // Starts the thread's next block. False, and the event is counted as lost, if there is none.
 [[gnu::cold]] bool next_event_block(journal::Journal& journal, journal::ThreadLog& log);
 
+// Stream 0 is one of two default streams, depending on the function.
+[[gnu::always_inline]] inline uint64_t stream_meant(const api::FastPathInfo& function, uint64_t stream) {
+  return stream != 0 ? stream : function.per_thread ? journal::kPerThreadStream : journal::kLegacyStream;
+}
+
 [[gnu::always_inline]] inline uint64_t stream_of(const Call& call) {
-  if (call.stream_value != 0) return call.stream_value;
-  return call.hook.fast_path.per_thread ? journal::kPerThreadStream : journal::kLegacyStream;
+  return stream_meant(call.hook.fast_path, call.stream_value);
 }
 
 // The index of the context that the call's stream belongs to.

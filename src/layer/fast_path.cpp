@@ -11,7 +11,6 @@
 #include "layer/object_table.h"
 #include "layer/quarantine.h"
 #include "layer/recorder.h"
-#include "layer/stand_ins.h"
 
 namespace culprit::layer {
 namespace {
@@ -120,7 +119,7 @@ template <Routine kRoutine>
 bool note_success(Call& call) {
   if (kRoutine == Routine::Launch) record_launch(call, Recording::Launch, call.first);
   if (kRoutine == Routine::ConfiguredLaunch) record_launch(call, Recording::ConfiguredLaunch, call.first);
-  if (kRoutine == Routine::ByteMemset) record_byte_memset(call);
+  if (kRoutine == Routine::ByteMemset) record_linear_memset(call, 1, 0);
   if (kRoutine == Routine::CreateEvent) note_new_event(call);
   if (kRoutine == Routine::Record) record_event_record(call);
   if (kRoutine == Routine::Wait) record_event_wait(call);
@@ -181,42 +180,6 @@ template <Routine kRoutine, size_t kWords>
   return answer.word;
 }
 
-[[gnu::noinline, gnu::cold]] uint64_t ask_on_general_path(uint64_t first, uint64_t second, uint64_t third,
-                                                          const Hook& hook, Frame caller) {
-  return dispatch(hook, caller, {{first, second, third}});
-}
-
-// A query has at most three words. It matters only where it fails for being made at all: during exit, in a forked child
-// and in a host callback.
-[[gnu::always_inline]] inline uint64_t dispatch_query(const Hook& hook, const Frame& /*caller*/,
-                                                      const Registers& registers) {
-  const auto& words = registers.words;
-  if (queries_pass != 0) [[likely]] {
-    const uint64_t answer = forward<3, 0>(hook, words.data(), {});
-    // Otherwise it was made in a host callback, and no harm comes of asking again.
-    if (static_cast<int32_t>(answer) != api::kNotPermitted) [[likely]] {
-      return answer;
-    }
-  }
-  return ask_on_general_path(words[0], words[1], words[2], hook, calling_frame());
-}
-
-// Its handles are checked, but it is not journalled unless something is wrong with them. If another thread destroys one
-// meanwhile, the use that follows shows it.
-template <Routine kRoutine>
-[[gnu::always_inline]] inline uint64_t dispatch_setting(const Hook& hook, const Frame& caller,
-                                                        const Registers& registers) {
-  if (this_thread.log != nullptr && inside_main != 0) [[likely]] {
-    const std::array words{registers.words[0], registers.words[1]};
-    Call call(hook, words.data(), caller, 0);
-    call.handles = handles_of<kRoutine>(hook);
-    if (fits_fast_path<kRoutine>(call)) [[likely]] {
-      return forward<api::kRegisterWords, 0>(hook, registers.words.data(), {});
-    }
-  }
-  return take_general_path(hook, calling_frame(), {registers.words});
-}
-
 // The least and the most words that have a copy of their own. The least fill one cache line of a Record.
 constexpr size_t kFewWords = 5;
 constexpr size_t kManyWords = 20;
@@ -242,19 +205,14 @@ uint64_t entry_for(const Hook& hook) {
   const bool has_few = function.words <= kFewWords;
   const Routine routine = function.routine;
   const bool has_no_event = hook.recording == Recording::None || hook.recording == Recording::AskCapture;
-  if (function.query) return entry_with_stand_in<dispatch_query, 0, 1, 2, 3, 4>(hook);
-  if (function.setting && routine == Binding) return entry_with_stand_in<dispatch_setting<Binding>, 5>(hook);
-  if (function.setting) return entry_with_stand_in<dispatch_setting<HandleCall>, 6, 7, 8>(hook);
   if (routine == DriverCall && has_no_event) return entry_for_words<DriverCall>(function.words);
   if (routine == LibraryCall && has_no_event) return entry_for_words<LibraryCall>(function.words);
   if (routine == HandleCall && has_no_event) return entry_for_words<HandleCall>(function.words);
   if (routine == ByteMemset) return entry_of<dispatch_fast<ByteMemset, 4>>();
   if (routine == CreateEvent) return entry_of<dispatch_fast<CreateEvent, 2>>();
   if (routine == DestroyEvent) return entry_of<dispatch_fast<DestroyEvent, 1>>();
-  if (routine == Launch && function.words == kLaunchWords)
-    return entry_with_stand_in<dispatch_fast<Launch, kLaunchWords>, 9>(hook);
-  if (routine == ConfiguredLaunch && has_few)
-    return entry_with_stand_in<dispatch_fast<ConfiguredLaunch, kFewWords>, 10>(hook);
+  if (routine == Launch && function.words == kLaunchWords) return entry_of<dispatch_fast<Launch, kLaunchWords>>();
+  if (routine == ConfiguredLaunch && has_few) return entry_of<dispatch_fast<ConfiguredLaunch, kFewWords>>();
   if (routine == Record && function.words <= kEventCallWords) return entry_of<dispatch_fast<Record, kEventCallWords>>();
   if (routine == Wait && function.words <= kEventCallWords) return entry_of<dispatch_fast<Wait, kEventCallWords>>();
   if (routine == CaptureInfo && function.words <= kCaptureInfoWords)

@@ -4,8 +4,8 @@
 
 #include "layer/fast_path.h"
 #include "layer/loaded_elf.h"
+#include "layer/shortcuts.h"
 #include "layer/stack_cache.h"
-#include "layer/stand_ins.h"
 
 namespace culprit::layer {
 
@@ -32,7 +32,6 @@ std::array<const char*, CULPRIT_THUNKS> symbols;
 bool some_hook_failed = false;
 
 uint64_t thunk_address(uint32_t thunk) {
-  if (const uint64_t stand_in = stand_in_for(culprit_hooks[thunk])) return stand_in;
   return reinterpret_cast<uint64_t>(culprit_thunks) + uint64_t{thunk} * CULPRIT_THUNK_SIZE;
 }
 
@@ -90,7 +89,8 @@ bool hook_library(const LoadedElf& module, size_t index) {
     hook = {0, module.bias() + symbol->st_value, &function, function.fast_path, recording_of(function), copy};
     hook.entry = entry_for(hook);
     symbols[bank + function.id] = module.name_of(*symbol);
-    symbol->st_value = thunk_address(bank + function.id) - module.bias();
+    claim_shortcut(hook, thunk_address(bank + function.id));
+    symbol->st_value = shortcut_for(thunk_address(bank + function.id)) - module.bias();
   }
   *place = {module.start(), module.end(), bank + first->id, static_cast<uint32_t>(functions.size())};
   return true;
@@ -139,7 +139,7 @@ uint64_t thunk_for(uint64_t address) {
     for (const HookedLibrary& library : copies) {
       if (address < library.start || address >= library.end) continue;
       for (uint32_t thunk = library.first_thunk; thunk < library.first_thunk + library.thunk_count; ++thunk) {
-        if (culprit_hooks[thunk].real == address) return thunk_address(thunk);
+        if (culprit_hooks[thunk].real == address) return shortcut_for(thunk_address(thunk));
       }
     }
   }
@@ -147,8 +147,8 @@ uint64_t thunk_for(uint64_t address) {
 }
 
 const Hook* hook_at(uint64_t address) {
-  const uint64_t thunk = (address - reinterpret_cast<uint64_t>(culprit_thunks)) / CULPRIT_THUNK_SIZE;
-  return thunk < culprit_hooks.size() ? &culprit_hooks[thunk] : hook_of_stand_in(address);
+  const uint64_t thunk = (thunk_behind(address) - reinterpret_cast<uint64_t>(culprit_thunks)) / CULPRIT_THUNK_SIZE;
+  return thunk < culprit_hooks.size() ? &culprit_hooks[thunk] : nullptr;
 }
 
 uint64_t real_function(uint32_t copy, std::string_view name) {

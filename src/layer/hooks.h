@@ -35,10 +35,10 @@ bool hooking_failed();
 // The function's name, in its library's own strings.
 const char* symbol_of(const Hook& hook);
 
-// The thunk for the function at `address`; `address` itself if that is not hooked.
+// The thunk for the function at `address`, or its shortcut; `address` itself if that is not hooked.
 uint64_t thunk_for(uint64_t address);
 
-// Null unless `address` is a thunk.
+// Null unless `address` is a thunk or a shortcut.
 const Hook* hook_at(uint64_t address);
 
 // The real function of that name in the given copy of its library; 0 if it has none.

@@ -27,17 +27,26 @@ inline void remember_handle(journal::ThreadLog& log, api::Kind kind, uint64_t va
   slot_of_handle(log, kind, value) = uint64_t{stamp_of(kind, life.life, ended_owners)} << 32 | life.index;
 }
 
-// The index of a live handle, whose use by this thread has been noted; or 0.
-[[gnu::always_inline]] inline uint32_t live_handle(const Call& call, api::Kind kind, uint64_t value) {
-  const uint64_t entry = slot_of_handle(call.log, kind, value);
+// As live_handle, but 0 also for a live one that the thread does not remember.
+[[gnu::always_inline]] inline uint32_t remembered_handle(const journal::Journal& journal, journal::ThreadLog& log,
+                                                         api::Kind kind, uint64_t value) {
+  const uint64_t entry = slot_of_handle(log, kind, value);
   const auto index = static_cast<uint32_t>(entry);
   if (index - 1 < journal::Journal::kObjects - 1) [[likely]] {
-    const journal::Object& object = call.journal.objects[index];
+    const journal::Object& object = journal.objects[index];
     if (object.value == value) [[likely]] {
-      if (entry >> 32 == stamp_of(kind, object.life, call.journal.ended_owners)) [[likely]] {
+      if (entry >> 32 == stamp_of(kind, object.life, journal.ended_owners)) [[likely]] {
         return index;
       }
     }
+  }
+  return 0;
+}
+
+// The index of a live handle, whose use by this thread has been noted; or 0.
+[[gnu::always_inline]] inline uint32_t live_handle(const Call& call, api::Kind kind, uint64_t value) {
+  if (const uint32_t index = remembered_handle(call.journal, call.log, kind, value); index != 0) [[likely]] {
+    return index;
   }
   return find_live_handle(call.journal, call.log, kind, value);
 }

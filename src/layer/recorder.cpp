@@ -51,16 +51,14 @@ void record_copy_2d(const Call& call) {
               TransferData{start(kDestination), start(0), width, at(120), pitch(kDestination), pitch(0)});
 }
 
-// Its words are (to, pattern, count), or (to, pitch, pattern, width, height).
+// In two dimensions, its words are (to, pitch, value, width, height).
 void record_memset(const Call& call, bool is_2d) {
   const uint64_t* words = call.words;
   const std::string_view pattern_name = call.function.parameters[is_2d ? 2 : 1].name;
   const uint64_t unit = pattern_name == "uc" ? 1 : pattern_name == "us" ? 2 : 4;
-  const uint64_t mask = (uint64_t{1} << 8 * unit) - 1;
-  const uint64_t pattern = (words[is_2d ? 2 : 1] & mask) * (UINT32_MAX / mask);
+  if (!is_2d) return record_linear_memset(call, unit, flag_if_synchronous(call));
   write_event(call, EventKind::Memset, flag_if_synchronous(call),
-              is_2d ? TransferData{words[0], pattern, words[3] * unit, words[4], words[1]}
-                    : TransferData{words[0], pattern, words[2] * unit, 1});
+              TransferData{words[0], memset_pattern(words[2], unit), words[3] * unit, words[4], words[1]});
 }
 
 void record_exposure(const Call& call, uint64_t address, api::Kind kind = api::Kind::None) {

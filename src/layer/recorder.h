@@ -72,10 +72,16 @@ void record_after(Call& call, int32_t result);
   event.finish(journal::EventKind::Launch, flags);
 }
 
-// Its words are (to, pattern, count, stream).
-[[gnu::always_inline]] inline void record_byte_memset(const Call& call) {
-  const uint64_t pattern = (call.words[1] & UINT8_MAX) * (UINT32_MAX / UINT8_MAX);
-  write_event(call, journal::EventKind::Memset, 0, journal::TransferData{call.words[0], pattern, call.words[2], 1});
+// A memset's value, which has `unit` bytes, repeated to fill four.
+[[gnu::always_inline]] inline uint64_t memset_pattern(uint64_t value, uint64_t unit) {
+  const uint64_t mask = (uint64_t{1} << 8 * unit) - 1;
+  return (value & mask) * (UINT32_MAX / mask);
+}
+
+// Its words are (to, value, count).
+[[gnu::always_inline]] inline void record_linear_memset(const Call& call, uint64_t unit, uint8_t flags) {
+  write_event(call, journal::EventKind::Memset, flags,
+              journal::TransferData{call.words[0], memset_pattern(call.words[1], unit), call.words[2] * unit, 1});
 }
 
 // A record of, or a wait for, the event with this handle and index.
