@@ -1,7 +1,7 @@
 // Times driver calls made ten frames deep, on whichever driver the loader finds.
 //
-//   bench_calls launch|record|create [THREADS [BATCHES]]    for each line of input, prints the median nanoseconds per
-//   call bench_calls thread|process [COUNT]                      prints those for starting one and waiting for its end
+//   bench_calls launch|record|create [THREADS [BATCHES]]    for each line of input, prints the median ns of a call
+//   bench_calls thread|process [COUNT]                      prints those for starting one and waiting for its end
 //   bench_calls load                                        100 million calls with a million live events
 //   bench_calls steady MILLIONS PER_SECOND                  that many launches at that rate, on two streams
 #include <sched.h>
