@@ -15,7 +15,7 @@ std::string_view id_of(Phase phase) {
 
 Phase phase_of(const Stack& stack) {
   static const Pattern kExit(
-      "(__GI_)?(exit|__run_exit_handlers|_dl_fini)|Py_Finalize(Ex)?|Py_Exit|i?jl_atexit_hook|JVM_Halt|"
+      "(__GI_)?(exit|__run_exit_handlers|_dl_fini)|_?Py_Finalize(Ex)?|Py_Exit|i?jl_atexit_hook|JVM_Halt|"
       "java\\.lang\\.Shutdown\\..*|_?execute_onexit_table|LdrShutdownProcess");
   static const Pattern kUnload("_*(GI__)?(dlclose|dl_close(_worker)?|dlclose_doit)");
   static const Pattern kLoad("_*(dlopen(_implementation|_doit)?|dl_open(_worker(_begin)?)?)|LdrLoadDll");

@@ -21,6 +21,13 @@ TEST(Phase, FollowsTheOuterFrames) {
   EXPECT_EQ(phase_of_names({"__cxa_finalize", "_dl_close_worker", "main"}), Phase::Unloading);
 }
 
+// From 3.13 on, Py_FinalizeEx leaves no frame.
+TEST(Phase, PythonsShutdownIsPartOfExit) {
+  for (const char* name : {"Py_FinalizeEx", "_Py_Finalize", "_Py_Finalize.constprop.0"}) {
+    EXPECT_EQ(phase_of_names({"finalize_modules", name, "Py_RunMain"}), Phase::Exit) << name;
+  }
+}
+
 TEST(Phase, AWorkerCannotTell) { EXPECT_EQ(phase_of_names({"step()", "start_thread", "clone"}), Phase::Unknown); }
 
 TEST(Phase, PythonFunctionsNamedLikeTheCLibraryDoNotCount) {
