@@ -82,6 +82,20 @@ class StacksTest(unittest.TestCase):
     def test_threads_that_outlive_the_interpreter_do_no_harm(self):
         self.in_each_interpreter("daemon_at_exit", lambda process, _: self.assertGreaterEqual(process.returncode, 0))
 
+    def test_no_python_frame_is_read_once_the_interpreter_is_shutting_down(self):
+        for python in interpreters():
+            with self.subTest(python):
+                [finding] = run(python, "-S", SCRIPT, "at_shutdown")[1]["findings"]
+                self.assertEqual(own_lines(finding, "created"), [])
+
+    def test_a_call_from_a_subinterpreter_has_the_line_that_entered_it(self):
+        for python in interpreters():
+            with self.subTest(python):
+                process, report = run(python, "-S", SCRIPT, "in_subinterpreter")
+                if "ModuleNotFoundError" in process.stderr:
+                    self.skipTest("it has no _testcapi")
+                self.assertIn(("in_subinterpreter", at("subinterpreter")), own_lines(alarms(report)[0], "created"))
+
     def test_calls_from_destructors_read_no_freed_frame(self):
         for python in interpreters():
             with self.subTest(python):

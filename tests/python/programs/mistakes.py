@@ -88,6 +88,31 @@ def daemon_at_exit():
     time.sleep(0.02)
 
 
+def at_shutdown():
+    # By then the modules and the built-in names are gone.
+    event = ctypes.c_void_p()
+    create = functools.partial(cuda.cuEventCreate, ctypes.byref(event), 0)
+    destroy, record = cuda.cuEventDestroy_v2, cuda.cuEventRecord
+
+    class Resource:
+        def __del__(self):
+            create()
+            destroy(event)
+            record(event, None)
+
+    sys.kept_until_shutdown = Resource()
+
+
+def in_subinterpreter():
+    import _testcapi
+
+    source = f"""
+import ctypes
+cuda, event = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p({dead_event().value})
+cuda.cuEventCreate(ctypes.byref(event), 0), cuda.cuEventDestroy_v2(event), cuda.cuEventRecord(event, None)"""
+    _testcapi.run_in_subinterp(source)  # AT subinterpreter
+
+
 def destructors():
     """Native destructors call CUDA while the interpreter is leaving frames, generators and threads."""
     event = ctypes.c_void_p()
