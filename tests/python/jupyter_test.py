@@ -66,7 +66,8 @@ class JupyterTest(unittest.TestCase):
         manager.interrupt_kernel()
         next_output("idle")
 
-        next_output = self.start("import time\nprint(flush=True)\ntime.sleep(100)")
+        # Python would not see a signal that came just before one long sleep until that ended.
+        next_output = self.start("import time\nprint(flush=True)\nwhile True: time.sleep(0.1)")
         next_output("stream")
         manager.interrupt_kernel()
         self.assertEqual(next_output("error")["ename"], "KeyboardInterrupt")
