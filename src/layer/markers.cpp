@@ -1,5 +1,6 @@
 #include "layer/markers.h"
 
+#include "layer/allowance.h"
 #include "layer/marker_page.h"
 
 namespace culprit::layer {
@@ -15,26 +16,6 @@ constexpr uint8_t kLaunchesBetweenHurriedLooks = 127;
 constexpr unsigned kMostUnreached = 100;
 constexpr unsigned kMostUnreachedForRarePlace = 64;
 constexpr unsigned kMostUnreachedForSpare = 16;
-
-uint64_t ticks_of(uint64_t microseconds) { return microseconds * journal::rough_ticks_per_millisecond() / 1000; }
-
-// A token bucket. Two threads that take from one at once may get one token each for the price of one.
-template <uint64_t kMicrosecondsEach, uint64_t kBurst>
-class Allowance {
- public:
-  bool has_token(uint64_t now) const { return spent_until_ <= now + ticks_of(kBurst * kMicrosecondsEach); }
-
-  // False if it is now as far in debt as it can be.
-  bool spend(uint64_t now, uint64_t microseconds = kMicrosecondsEach) {
-    const uint64_t limit = now + ticks_of((kBurst + 2) * kMicrosecondsEach);
-    const uint64_t until = std::max(spent_until_.get(), now) + ticks_of(microseconds);
-    spent_until_ = std::min(until, limit);
-    return until < limit;
-  }
-
- private:
-  journal::Shared<uint64_t> spent_until_;
-};
 
 struct MarkerHistory {
   const MarkerPage* page;

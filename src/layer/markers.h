@@ -14,7 +14,7 @@ namespace culprit::layer {
 struct Segment {
   std::array<uint64_t, 4> places;  // a bit for each, by hash
   uint8_t place_count;
-  uint8_t unexamined;  // launches from those places that may still pass without a look
+  uint8_t unexamined;       // launches from those places that may still pass without a look
   uint8_t last_unexamined;  // as the last look left it
   bool after_rare_place;
   uint16_t launches;

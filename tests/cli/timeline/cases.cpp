@@ -220,6 +220,19 @@ void one_line_of_many_faults() {
   check(cuCtxSynchronize());
 }
 
+// A quick phase, which gets few markers, and then a slow one from the same two lines.
+void slow_loop_faults() {
+  Function kernel = kernel_named("checking");
+  constexpr int kQuickSteps = 5000;
+  constexpr int kLastStep = kQuickSteps + 80;
+  for (int step = 0; step <= kLastStep; ++step) {
+    if (step >= kQuickSteps) usleep(12'000);
+    LAUNCH(kernel, nullptr, 0, 0);
+    LAUNCH(kernel, nullptr, 0, step == kLastStep);  // AT slow_loop_faults
+  }
+  check(cuCtxSynchronize());
+}
+
 // With a marker for each launch, the driver's queue would fill before the host could release it.
 void queue_nearly_full() {
   static volatile uint32_t flag = 0;
@@ -264,7 +277,7 @@ int main(int argc, char** argv) {
       CASE(queue_nearly_full),        CASE(race_then_killed),
       CASE(supervisor_stopped),       CASE(context_lacks_sync_memops),
       CASE(buffer_lacks_sync_memops), CASE(flag_is_out_of_reach),
-      CASE(flag_is_not_imported)};
+      CASE(flag_is_not_imported),     CASE(slow_loop_faults)};
   const auto found = argc > 1 ? cases.find(argv[1]) : cases.end();
   if (found == cases.end()) return 2;
   fixed = argc > 2;

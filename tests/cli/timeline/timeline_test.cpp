@@ -78,6 +78,11 @@ TEST(Timeline, MarkersKeepTheCandidatesFewAndTheGuiltyLineAmongThem) {
   EXPECT_THAT(places({"--locate-faults"}), ElementsAre(line_marked(name)));
 }
 
+TEST(Timeline, ALoopWithTimeToSpareGetsAMarkerForEachLaunch) {
+  const std::string name = "slow_loop_faults";
+  EXPECT_THAT(places_of(run_simulated({CASES, name}).report.at("findings").at(0)), ElementsAre(line_marked(name)));
+}
+
 TEST(Timeline, MarkersLeaveRoomInTheDriversQueue) { EXPECT_EQ(run_simulated({CASES, "queue_nearly_full"}).status, 0); }
 
 TEST(Timeline, ARaceIsSavedWhileTheProgramRuns) {
