@@ -8,7 +8,7 @@
 
 namespace culprit::layer {
 
-// The value of Hook::entry, once the rest is filled in. The hook may also get a stand-in.
+// The value of Hook::entry, once the rest is filled in.
 uint64_t entry_for(const Hook& hook);
 
 }  // namespace culprit::layer
