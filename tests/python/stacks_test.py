@@ -89,12 +89,12 @@ class StacksTest(unittest.TestCase):
                 self.assertEqual(own_lines(finding, "created"), [])
 
     def test_a_call_from_a_subinterpreter_has_the_line_that_entered_it(self):
-        for python in interpreters():
-            with self.subTest(python):
-                process, report = run(python, "-S", SCRIPT, "in_subinterpreter")
-                if "ModuleNotFoundError" in process.stderr:
-                    self.skipTest("it has no _testcapi")
-                self.assertIn(("in_subinterpreter", at("subinterpreter")), own_lines(alarms(report)[0], "created"))
+        def check(process, findings):
+            if "ModuleNotFoundError" in process.stderr:
+                self.skipTest("it has no _testcapi")
+            self.assertIn(("in_subinterpreter", at("subinterpreter")), own_lines(findings[0], "created"))
+
+        self.in_each_interpreter("in_subinterpreter", check)
 
     def test_calls_from_destructors_read_no_freed_frame(self):
         for python in interpreters():

@@ -106,9 +106,9 @@ def at_shutdown():
 def in_subinterpreter():
     import _testcapi
 
-    source = f"""
+    source = """
 import ctypes
-cuda, event = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p({dead_event().value})
+cuda, event = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
 cuda.cuEventCreate(ctypes.byref(event), 0), cuda.cuEventDestroy_v2(event), cuda.cuEventRecord(event, None)"""
     _testcapi.run_in_subinterp(source)  # AT subinterpreter
 
