@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "evidence/address.h"
@@ -39,6 +40,12 @@ struct Thread {
   Stack stack;
   std::string call_in_flight;           // decoded; empty if none or unknown
   std::vector<std::string> last_calls;  // decoded, oldest first
+};
+
+// Orders the ids of a process's threads by their creation. They rise from the process's own id, and then wrap.
+struct OldestThreadFirst {
+  int pid;
+  bool operator()(int a, int b) const { return std::pair(a < pid, a) < std::pair(b < pid, b); }
 };
 
 enum class Access { Unknown, Read, Write, Execute };

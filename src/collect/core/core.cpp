@@ -172,13 +172,9 @@ class CoreReader {
     return of_main == Phase::Loading || of_main == Phase::Unloading ? Phase::Main : of_main;
   }
 
-  // Ids rise in the order of creation, from the process's own, until they wrap.
   void number_threads() {
-    const auto age = [&](const Thread& thread) {
-      return static_cast<uint32_t>(thread.tid) - static_cast<uint32_t>(notes_.pid);
-    };
-    std::ranges::sort(process_.threads, {}, age);
-    int number = age(process_.threads.front()) == 0 ? 0 : 1;
+    std::ranges::sort(process_.threads, OldestThreadFirst{notes_.pid}, &Thread::tid);
+    int number = process_.threads.front().tid == notes_.pid ? 0 : 1;
     for (Thread& thread : process_.threads) {
       thread.number = ++number;
       if (process_.crash && thread.tid == notes_.threads.front().tid) process_.crash->thread = thread.number;

@@ -121,7 +121,7 @@ class Target {
   std::vector<NotedCall> calls_;
   std::map<int, FaultList> faults_;
   FaultReader fault_reader_;
-  std::map<int, ThreadStack> stacks_;
+  std::map<int, ThreadStack, OldestThreadFirst> stacks_{OldestThreadFirst{pid_}};
   int crashed_tid_ = 0;
   uint64_t crash_time_ = UINT64_MAX;
   uint64_t unguarded_ = 0;

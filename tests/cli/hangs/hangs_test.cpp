@@ -313,6 +313,22 @@ TEST_F(Script, SnapshotOf200ThreadsFoldsThemAndPausesNoneForASecond) {
   EXPECT_LT(std::stod(read_file(folder_ / "out", 100).substr(std::string_view("ready").size())), 1);
 }
 
+TEST_F(Script, ThreadsAreNumberedFromTheOldestWhenTheirIdsWrap) {
+  const Outcome outcome = run(R"sh(
+    wrap_soon='echo $(($(cat /proc/sys/kernel/pid_max) - 100)) >/proc/sys/kernel/ns_last_pid'
+    alone='unshare --map-root-user --pid --fork --mount-proc bash -c'
+    $alone "$wrap_soon" || exit 77
+    $alone "$wrap_soon"'
+      mkfifo "$DIR/in" "$DIR/out"
+      "$HANGING" many_threads <"$DIR/in" >"$DIR/out" & pid=$!
+      exec 3>"$DIR/in" 4<"$DIR/out"
+      read -r <&4
+      "$CULPRIT" snapshot --duration 0.4 $pid')sh");
+  if (outcome.status == 77 || contains(outcome.err, "ptrace_scope")) GTEST_SKIP() << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("threads 2-200 (hanging): waits to be woken")) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("thread 201 (hanging)"));
+}
+
 TEST_F(Script, SnapshotSaysWhatIsWrongWithAProcess) {
   const Outcome missing = run_program({CULPRIT_BINARY, "snapshot", "2147483647"});
   EXPECT_EQ(missing.status, 2);

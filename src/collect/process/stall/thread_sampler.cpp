@@ -141,7 +141,7 @@ void ThreadSampler::keep_ages(Sample& sample, const Sample* before, double now) 
 
 void ThreadSampler::sample(double now, const PauseThread& pause) {
   constexpr double kBusyShare = 0.1;
-  std::map<int, Sample> samples;
+  Samples samples(OldestThreadFirst{pid_});
   std::optional<Reader> reader;
   for (const int tid : threads_of(pid_)) {
     Sample sample{.status = read_status(tid)};

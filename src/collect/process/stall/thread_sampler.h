@@ -59,6 +59,7 @@ class ThreadSampler {
     std::vector<double> since;     // of each frame
     PythonStack python;
   };
+  using Samples = std::map<int, Sample, OldestThreadFirst>;
   class Reader;
 
   static Status read_status(int tid);
@@ -68,7 +69,7 @@ class ThreadSampler {
   int pid_;
   double time_ = 0;
   std::vector<Module> modules_;
-  std::map<int, Sample> threads_;
+  Samples threads_{OldestThreadFirst{pid_}};
 };
 
 bool is_process_alive(int pid);
