@@ -5,3 +5,7 @@ target_link_libraries(bench_calls PRIVATE simulated_cuda)
 
 add_executable(idle_tracer idle_tracer.cpp)
 target_link_libraries(idle_tracer PRIVATE culprit_warnings)
+
+add_library(empty MODULE empty_library.cpp)
+set_target_properties(empty PROPERTIES LINKER_LANGUAGE C)
+target_link_options(empty PRIVATE LINKER:--as-needed)

@@ -146,6 +146,7 @@ def main() -> None:
     culprit = [str(options.build / "bin/culprit"), "run", "--"]
     locating = [*culprit[:2], "--locate-faults"]
     idle = str(options.build / "bench/idle_tracer")
+    preload = ["env", f"LD_PRELOAD={options.build / 'bench/libempty.so'}"]
     tracers = {
         "--no-ptrace": [*culprit[:2], "--no-ptrace"],
         "idle tracer": [idle],
@@ -154,7 +155,7 @@ def main() -> None:
     other_ways = {
         "PyTorch step": {"--locate-faults": locating, "CUDA_LAUNCH_BLOCKING=1": ["env", "CUDA_LAUNCH_BLOCKING=1"]},
         "thread": tracers,
-        "process": tracers,
+        "process": {**tracers, "idle tracer with every stop and an empty library": [idle, "--every-stop", *preload]},
     }
     running = ExitStack()
     turns: dict[str, int] = {}

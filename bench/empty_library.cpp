@@ -1,0 +1,1 @@
+// Preloading this shows the least that any layer adds to the start of a process.
