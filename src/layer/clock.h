@@ -64,9 +64,8 @@ class ThreadClock {
  private:
   static constexpr uint8_t kCallsPerReading = 64;
   static constexpr uint64_t kMillisecondsOfPause = 5;
-  // The readings that come before a thread takes the clock: after a pause, and after it has lost it at once.
+  // The readings that come after a pause, before a thread takes the clock.
   static constexpr uint8_t kWaitAfterPause = 16;
-  static constexpr uint8_t kWaitAfterLoss = 255;
 
   [[gnu::noinline, gnu::cold]] uint64_t read_and_try_to_hold(ClockClaim claim) {
     const uint64_t before = time_;
@@ -77,18 +76,23 @@ class ThreadClock {
     } else if (claim.is_held()) {
       calls_left_ = kCallsPerReading;
       wait_ = 0;
+      backoff_ /= 4;
     } else if (wait_ > 0) {
       --wait_;
     } else if (kCanHold && claim.holder.replace_if(0, claim.thread) == 0) {
       // Estimates start from the next reading, since this one came before the others could see who holds the clock.
-      wait_ = kWaitAfterLoss;
+      backoff_ = std::min(2 * backoff_ + 1, UINT8_MAX);
+      wait_ = backoff_;
     }
     return now;
   }
 
   uint64_t time_;
   uint8_t calls_left_;  // until the next reading; 0 unless the thread held the clock at its last call
-  uint8_t wait_;
+  uint8_t wait_;        // readings until it takes the clock
+  // The wait after it has taken the clock and lost it at once. If that were fixed, a thread that takes turns with
+  // another could take the clock at the end of its turn every time, and never hold it.
+  uint8_t backoff_;
 };
 
 }  // namespace culprit::layer

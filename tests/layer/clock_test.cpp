@@ -59,6 +59,19 @@ TEST_F(Clocks, ABurstOnOneThreadSeldomReadsTheCounter) {
   EXPECT_LT(readings, 500);
 }
 
+TEST_F(Clocks, AThreadThatLosesTheClockAtTheEndOfItsTurnSoonHoldsItAgain) {
+  if (!TestClock::kCanHold) GTEST_SKIP() << "every call reads the counter here";
+  for (int length = 16; length <= 256; ++length) {
+    for (int turn = 0; turn < 6; ++turn) burst(turn % 2, length);
+    burst(0, length - 1);
+    holder = 0;
+    call(0);
+    readings = 0;
+    for (int turn = 1; turn <= 8; ++turn) burst(turn % 2, length);
+    EXPECT_LE(readings, 8 * (3 + length / 64)) << "turns of " << length;
+  }
+}
+
 TEST_F(Clocks, TheSupervisorEndsAnEstimate) {
   burst(0);
   holder = 0;
