@@ -12,6 +12,10 @@ foreach(name torch_cpu torch_python)
 endforeach()
 target_link_libraries(torch_python PRIVATE torch_cpu simulated_cuda simulator_header Threads::Threads)
 
+add_library(curand SHARED programs/curand.cpp)
+target_compile_options(curand PRIVATE -O0)
+target_link_libraries(curand PRIVATE simulated_cuda simulator_header)
+
 file(GLOB tests CONFIGURE_DEPENDS *_test.py)
 foreach(file IN LISTS tests)
   get_filename_component(name ${file} NAME_WE)

@@ -71,6 +71,15 @@ class StacksTest(unittest.TestCase):
 
         self.in_each_interpreter("two_mistakes", check)
 
+    def test_a_librarys_calls_and_those_of_its_callback_each_have_their_line(self):
+        def check(_, findings):
+            marks = ["library_first"] * 3 + ["library_second"] * 3
+            marks += ["callback_first", "callback_second"] + ["callback_nested"] * 3
+            in_order = sorted(findings, key=lambda finding: finding["location"]["line"])
+            self.assertEqual([own_lines(finding, "created")[0][1] for finding in in_order], list(map(at, marks)))
+
+        self.in_each_interpreter("inside_a_library", check)
+
     def test_code_is_not_taken_for_earlier_code_at_its_address(self):
         def check(process, findings):
             self.assertLess(int(process.stdout), 20, "no address was used again, so this tests nothing")

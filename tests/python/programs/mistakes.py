@@ -50,6 +50,27 @@ def two_mistakes():
         cuda.cuEventRecord(dead_event(), None)  # AT second
 
 
+def inside_a_library():
+    """Each of the events is made in the same way twice, so that the layer knows its stack the second time."""
+    library, generator = ctypes.CDLL("libcurand.so"), ctypes.c_void_p()
+    library.curandCreateGenerator(ctypes.byref(generator), 0)
+    first, second, nested = ((ctypes.c_void_p * 3)() for _ in range(3))
+    own = [ctypes.c_void_p(), ctypes.c_void_p()]
+
+    @ctypes.CFUNCTYPE(None)
+    def callback():
+        cuda.cuEventCreate(ctypes.byref(own[0]), 0)  # AT callback_first
+        cuda.cuEventCreate(ctypes.byref(own[1]), 0)  # AT callback_second
+        library.curandGenerate(generator, nested, None)  # AT callback_nested
+
+    for _ in range(2):
+        library.curandGenerate(generator, first, None)  # AT library_first
+        library.curandGenerate(generator, second, callback)  # AT library_second
+    for number, event in enumerate([*first, *second, *(event.value for event in own), *nested]):
+        cuda.cuEventDestroy_v2(ctypes.c_void_p(event))
+        exec("\n" * number + "cuda.cuEventRecord(event, None)", {"cuda": cuda, "event": ctypes.c_void_p(event)})
+
+
 def code_at_a_reused_address():
     events = [ctypes.c_void_p() for _ in range(20)]
     addresses = set()
