@@ -27,7 +27,7 @@ StackCache* stack_cache_for(size_t log_index) {
       (journal::mix(frame.pc + frame.stack_pointer) >> 32) % (cache.ways.size() - StackCache::kWays + 1);
   const auto ways = std::span(cache.ways).subspan(first, StackCache::kWays);
   for (const uint8_t way : ways) {
-    if (holds(cache.entries[way], frame)) return cache.entries[cache.last_for(frame, hint) = way];
+    if (holds(cache.entries[way], frame)) return cache.choose(cache.last_for(frame, hint) = way);
   }
   // A call from a signal handler must not meet a half-written entry.
   const bool was_locked = std::exchange(this_thread.locked, true);
@@ -36,7 +36,7 @@ StackCache* stack_cache_for(size_t log_index) {
     if (cache.entries[way].epoch != stack_epoch || cache.entries[way].trail.start.pc == 0) replaced = &way;
   }
   if (*replaced == 0) *replaced = ++cache.used;
-  StackCache::Entry& entry = cache.entries[cache.last_for(frame, hint) = *replaced];
+  StackCache::Entry& entry = cache.choose(cache.last_for(frame, hint) = *replaced);
   std::array<uint64_t, kCapturedFrames> stack;
   const uint32_t epoch = stack_epoch;
   const size_t depth = walk_stack(frame, stack, &entry.trail);

@@ -25,12 +25,15 @@ struct StackCache {
   std::array<uint8_t, 1 << kHintBits> last_by_hint;
   std::array<uint8_t, UINT8_MAX> ways;
   uint8_t used;
+  uint8_t latest;  // the entry of the thread's last call, which also tells such calls apart
   uint32_t walks;
   std::array<Entry, UINT8_MAX + 1> entries;  // the first is never used
 
   uint8_t& last_for(const Frame& frame, uint64_t hint) {
-    return last_by_hint[journal::mix(frame.pc + frame.stack_pointer + (hint << 12)) >> (64 - kHintBits)];
+    return last_by_hint[journal::mix(frame.pc + frame.stack_pointer + ((hint + latest) << 12)) >> (64 - kHintBits)];
   }
+
+  Entry& choose(uint8_t index) { return entries[latest = index]; }
 };
 
 // Grows whenever what was cached becomes wrong.
@@ -54,9 +57,9 @@ StackCache* stack_cache_for(size_t log_index);
 
 [[gnu::always_inline]] inline StackCache::Entry& entry_for_stack(journal::Journal& journal, StackCache& cache,
                                                                  const Frame& frame, uint64_t hint) {
-  StackCache::Entry& entry = cache.entries[cache.last_for(frame, hint)];
-  if (holds(entry, frame)) [[likely]] {
-    return entry;
+  const uint8_t index = cache.last_for(frame, hint);
+  if (holds(cache.entries[index], frame)) [[likely]] {
+    return cache.choose(index);
   }
   return find_stack(journal, cache, frame, hint);
 }

@@ -76,9 +76,15 @@ class Captures {
   }
 
   uint32_t walks() const { return cache_->walks; }
+  uint32_t wrong_guesses() const { return wrong_guesses_; }
 
  private:
-  [[gnu::noinline]] uint32_t innermost() { return entry_for_stack(*journal_, *cache_, calling_frame(), 0).id; }
+  [[gnu::noinline]] uint32_t innermost() {
+    const StackCache::Entry& guess = cache_->entries[cache_->last_for(calling_frame(), 0)];
+    const StackCache::Entry& entry = entry_for_stack(*journal_, *cache_, calling_frame(), 0);
+    if (&entry != &guess) ++wrong_guesses_;
+    return entry.id;
+  }
   [[gnu::noinline]] uint32_t inner() { return innermost(); }
   template <size_t kCaller>
   [[gnu::noinline]] uint32_t outer() {
@@ -88,6 +94,7 @@ class Captures {
   std::unique_ptr<journal::Journal, void (*)(void*)> journal_{
       static_cast<journal::Journal*>(std::calloc(1, sizeof(journal::Journal))), std::free};
   std::unique_ptr<StackCache> cache_ = std::make_unique<StackCache>();
+  uint32_t wrong_guesses_ = 0;
 };
 
 template <size_t kCallers>
@@ -103,6 +110,12 @@ uint32_t walks_for_ten_rounds() {
 TEST(Stack, CallersThatShareAPlaceAreToldApartAndAFewAreWalkedOnce) {
   EXPECT_EQ(walks_for_ten_rounds<StackCache::kWays>(), StackCache::kWays);
   EXPECT_GT(walks_for_ten_rounds<StackCache::kWays + 3>(), StackCache::kWays + 3);
+}
+
+TEST(Stack, CallersThatTakeTurnsAtOnePlaceAreGuessedAtOnce) {
+  Captures captures;
+  for (int round = 0; round < 10; ++round) captures.through(std::make_index_sequence<2>());
+  EXPECT_EQ(captures.wrong_guesses(), 3);
 }
 
 TEST(Stack, StopsAtCodeWithoutTables) {
