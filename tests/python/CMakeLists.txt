@@ -4,16 +4,13 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-# The two halves of a stand-in for PyTorch's autograd engine, under the real one's names.
+# Stand-ins, under the real ones' names, for the two halves of PyTorch's autograd engine and for cuRAND.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-programs)
-foreach(name torch_cpu torch_python)
+foreach(name torch_cpu torch_python curand)
   add_library(${name} SHARED programs/${name}.cpp)
   target_compile_options(${name} PRIVATE -O0)
 endforeach()
 target_link_libraries(torch_python PRIVATE torch_cpu simulated_cuda simulator_header Threads::Threads)
-
-add_library(curand SHARED programs/curand.cpp)
-target_compile_options(curand PRIVATE -O0)
 target_link_libraries(curand PRIVATE simulated_cuda simulator_header)
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.py)
