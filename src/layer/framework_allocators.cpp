@@ -16,7 +16,7 @@ bool can_take_notes() { return !this_thread.locked && (this_thread.log != nullpt
 // Where there are Python frames, a framework's native ones add nothing and cost the most.
 uint32_t stack_of_request(const Frame& frame) {
   journal::Journal& journal = *this_thread.journal;
-  PythonMemo memo{};
+  PythonMemo memo = 0;
   const uint32_t python = python_interpreter.get() != nullptr ? with_python_frames(journal, 0, memo) : 0;
   return python != 0 ? python : capture_stack(journal, *this_thread.stacks, frame);
 }

@@ -1,7 +1,6 @@
 #include "layer/hooks.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "layer/fast_path.h"
 #include "layer/loaded_elf.h"
@@ -23,8 +22,6 @@ struct HookedLibrary {
   uint64_t end = 0;
   uint32_t first_thunk = 0;
   uint32_t thunk_count = 0;
-
-  bool contains(uint64_t address) const { return address >= start && address < end; }
 };
 
 constexpr std::array<std::string_view, 9> kLibraries = {"cuda",     "cublas",   "cublasLt", "cudnn", "cufft",
@@ -137,14 +134,10 @@ bool hooking_failed() { return some_hook_failed; }
 
 const char* symbol_of(const Hook& hook) { return symbols[&hook - culprit_hooks.data()]; }
 
-bool is_in_hooked_library(uint64_t address) {
-  return std::ranges::any_of(hooked | std::views::join, [&](auto& library) { return library.contains(address); });
-}
-
 uint64_t thunk_for(uint64_t address) {
   for (const auto& copies : hooked) {
     for (const HookedLibrary& library : copies) {
-      if (!library.contains(address)) continue;
+      if (address < library.start || address >= library.end) continue;
       for (uint32_t thunk = library.first_thunk; thunk < library.first_thunk + library.thunk_count; ++thunk) {
         if (culprit_hooks[thunk].real == address) return shortcut_for(thunk_address(thunk));
       }

@@ -32,9 +32,6 @@ void hook_new_modules();
 // True if some library could not be hooked.
 bool hooking_failed();
 
-// Whether `address` lies in the driver or in a hooked library.
-bool is_in_hooked_library(uint64_t address);
-
 // The function's name, in its library's own strings.
 const char* symbol_of(const Hook& hook);
 

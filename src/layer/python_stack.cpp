@@ -4,7 +4,6 @@
 
 #include <bit>
 #include <cstring>
-#include <optional>
 #include <utility>
 
 #include "cpython/line_table.h"
@@ -12,7 +11,6 @@
 #include "journal/stacks.h"
 #include "layer/depot.h"
 #include "layer/python.h"
-#include "layer/session.h"
 #include "layer/stack_cache.h"
 
 namespace culprit::layer {
@@ -233,60 +231,31 @@ constinit thread_local bool is_autograd_thread = false;
 // The engine does not survive a fork, so this is always an id in the present journal when one of its threads reads it.
 constinit journal::Shared<uint32_t> latest_backward_call{};
 
-// One call of cuBLAS may make several launches. They all have the same Python frames, so those are hashed once.
-struct LibraryCallFrames {
-  uint64_t call;
-  uint64_t hash;
-};
-constinit thread_local LibraryCallFrames library_call_frames{};
-
-// A number for the library's call that the thread is in; 0 if there is none, or if one is inside another.
-[[gnu::always_inline]] inline uint64_t present_library_call() {
-  return this_thread.library_depth == 1 ? this_thread.log->library_call_count + (uint64_t{stack_epoch} << 40) : 0;
-}
-
-uint64_t hash_of_stack(uint64_t frames, uint32_t native) { return journal::mix(hash_step(frames, native)); }
-
-uint32_t remember(PythonMemo& memo, uint64_t hash, uint32_t id) {
-  memo.last_answer = hash >> kIdBits << kIdBits | id;
-  return id;
-}
-
-[[gnu::always_inline]] inline std::optional<uint32_t> known_id(PythonMemo& memo, uint64_t hash) {
-  if (const uint64_t difference = memo.last_answer ^ (hash >> kIdBits << kIdBits); difference >> kIdBits == 0)
-      [[likely]] {
-    return static_cast<uint32_t>(difference);
-  }
-  const uint32_t id = stack_ids.find(hash);
-  return id != 0 ? std::optional(remember(memo, hash, id)) : std::nullopt;
-}
-
 }  // namespace
 
 [[gnu::noinline, gnu::hot]] uint32_t with_python_frames(journal::Journal& journal, uint32_t native, PythonMemo& memo) {
-  const uint64_t library_call = memo.is_from_library ? present_library_call() : 0;
-  if (library_call != 0 && library_call == library_call_frames.call) {
-    if (const auto id = known_id(memo, hash_of_stack(library_call_frames.hash, native))) return *id;
-  }
   last_walk.prefetch();
   const PythonInterpreter& python = *python_interpreter.acquire();
   const uint64_t frame = innermost_frame(python);
   const uint32_t backward_caller = is_autograd_thread ? latest_backward_call.acquire() : 0;
   last_python_place = 0;
-  library_call_frames.call = 0;
   if ((frame | backward_caller) == 0) [[unlikely]] {
     return native;
   }
   const uint64_t frames = hash_frames(python.layout, frame, backward_caller);
   last_python_place = frames >> 32 | 1;
-  library_call_frames = {library_call, frames};
-  const uint64_t hash = hash_of_stack(frames, native);
-  if (const auto id = known_id(memo, hash)) [[likely]] {
-    return *id;
+  const uint64_t hash = journal::mix(hash_step(frames, native));
+  const uint64_t key = hash >> kIdBits << kIdBits;
+  if (const uint64_t difference = memo ^ key; difference >> kIdBits == 0) [[likely]] {
+    return static_cast<uint32_t>(difference);
   }
-  const uint32_t id = intern_mixed(journal, native, intern_frames(journal, python.layout, frame), backward_caller);
-  stack_ids.add(hash, id);
-  return remember(memo, hash, id);
+  uint32_t id = stack_ids.find(hash);
+  if (id == 0) [[unlikely]] {
+    id = intern_mixed(journal, native, intern_frames(journal, python.layout, frame), backward_caller);
+    stack_ids.add(hash, id);
+  }
+  memo = key | id;
+  return id;
 }
 
 uint32_t intern_python_stack(journal::Journal& journal, uint32_t native, std::span<const journal::PythonFrame> frames) {

@@ -10,11 +10,8 @@
 
 namespace culprit::layer {
 
-// What with_python_frames knows of one native stack. It starts as zeros.
-struct PythonMemo {
-  journal::Shared<uint64_t> last_answer;  // saves a look in a large table
-  bool is_from_library;                   // its innermost frame is in a hooked library, so it is no callback's
-};
+// The last answer that with_python_frames gave to a caller, which saves it a look in a large table. It starts as 0.
+using PythonMemo = journal::Shared<uint64_t>;
 
 // The id of the stack that has these native frames and the thread's Python frames: `native` itself if it has none.
 // There must be an interpreter.

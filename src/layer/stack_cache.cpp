@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "layer/depot.h"
-#include "layer/hooks.h"
 #include "layer/session.h"
 
 namespace culprit::layer {
@@ -41,7 +40,6 @@ StackCache* stack_cache_for(size_t log_index) {
   const uint32_t epoch = stack_epoch;
   const size_t depth = walk_stack(frame, stack, &entry.trail);
   entry.id = intern(journal, std::as_bytes(std::span(stack).first(depth)));
-  entry.with_python.is_from_library = is_in_hooked_library(frame.pc);
   entry.epoch = epoch;
   this_thread.locked = was_locked;
   return entry;

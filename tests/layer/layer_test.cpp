@@ -5,17 +5,12 @@
 #include <set>
 
 #include "journal/journal.h"
-#include "layer/hooks.h"
 #include "layer/stack_cache.h"
 #include "support/command.h"
 
 void through_frames_of_every_shape(void (*inside)());
 
 namespace culprit::layer {
-
-// These tests hook nothing.
-bool is_in_hooked_library(uint64_t /*address*/) { return false; }
-
 namespace {
 
 [[gnu::noinline]] std::vector<uint64_t> walked() {

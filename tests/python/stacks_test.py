@@ -74,7 +74,7 @@ class StacksTest(unittest.TestCase):
     def test_a_librarys_calls_and_those_of_its_callback_each_have_their_line(self):
         def check(_, findings):
             marks = ["library_first"] * 3 + ["library_second"] * 3
-            marks += ["callback_first", "callback_second"] + ["callback_nested"] * 3
+            marks += ["callback_first", "callback_second", "callback_unseen"] + ["callback_nested"] * 3
             in_order = sorted(findings, key=lambda finding: finding["location"]["line"])
             self.assertEqual([own_lines(finding, "created")[0][1] for finding in in_order], list(map(at, marks)))
 

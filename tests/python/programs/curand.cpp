@@ -19,3 +19,6 @@ extern "C" int curandGenerate(void* /*generator*/, Event* three_events, void (*c
   if (callback != nullptr) callback();
   return create(&three_events[2]);
 }
+
+// The layer knows no such function, so it does not see this call begin.
+extern "C" int create_unseen(Event* event) { return create(event); }

@@ -55,10 +55,11 @@ def inside_a_library():
     library, generator = ctypes.CDLL("libcurand.so"), ctypes.c_void_p()
     library.curandCreateGenerator(ctypes.byref(generator), 0)
     first, second, nested = ((ctypes.c_void_p * 3)() for _ in range(3))
-    own = [ctypes.c_void_p(), ctypes.c_void_p()]
+    own = [ctypes.c_void_p() for _ in range(3)]
 
     @ctypes.CFUNCTYPE(None)
     def callback():
+        library.create_unseen(ctypes.byref(own[2]))  # AT callback_unseen
         cuda.cuEventCreate(ctypes.byref(own[0]), 0)  # AT callback_first
         cuda.cuEventCreate(ctypes.byref(own[1]), 0)  # AT callback_second
         library.curandGenerate(generator, nested, None)  # AT callback_nested
