@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
-"""Measures what culprit adds. It alternates the bare program, culprit, the bare program again and compute-sanitizer."""
+"""Measures what culprit adds. The bare program, culprit and the bare program again take turns."""
 
 from __future__ import annotations
 
 import argparse
 import importlib.metadata
 import itertools
-import operator
 import os
+import random
 import re
 import resource
 import shutil
@@ -21,21 +21,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 
+from ratio import ratio_of
 from supervisor import Usage
 
 # Takes the id of the process that was started, and lasts while that works.
 Watch = Callable[[int], AbstractContextManager[object]]
 # Takes the words that go before the program's command.
 Measure = Callable[[list[str], Watch], float]
-# How many copies of a program run in each of the three ways. Each gets a turn in every round.
+# How many copies of a program run in each way.
 COPIES = 15
 # Each row's call, threads and batches in a turn.
 CALL_ROWS = {"launch": ("launch", 1, 40), "record": ("record", 1, 600), "create": ("create", 1, 400)}
 # Each row's model and copies.
 TORCH_ROWS = {
     "PyTorch step": ("small", COPIES),
-    "PyTorch transformer": ("transformer", 2),
-    "PyTorch graph decoding": ("decode", 2),
+    "PyTorch transformer": ("transformer", 4),
+    "PyTorch graph decoding": ("decode", 4),
     "NCCL all-reduce": ("all-reduce", 5),
 }
 
@@ -107,21 +108,31 @@ def supervisor_usage(measure: Measure, culprit: list[str]) -> Usage:
     return usage
 
 
-def compare(name: str, measure: Measure, culprit: list[str], rounds: int, sanitizer: str | None) -> None:
-    prefixes: dict[str, list[str]] = {"bare": [], "culprit": culprit, "again": ["env"]}
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(measure, prefixes.values(), [nullcontext] * len(prefixes)))  # to warm up
-    times: dict[str, list[float]] = {key: [] for key in prefixes}
-    for turn in range(rounds):
-        for key in [*prefixes][turn % 3 :] + [*prefixes][: turn % 3]:
-            times[key].append(measure(prefixes[key], nullcontext))
-    bare = statistics.median(times["bare"])
-    # A host's speed drifts, so each time is compared with the bare one of its own round.
-    _, checked, again = (statistics.median(map(operator.truediv, values, times["bare"])) for values in times.values())
-    scale = f"{measure([sanitizer], nullcontext) / bare:.1f}" if sanitizer else "-"
-    usage = supervisor_usage(measure, culprit) if "run" in culprit else "-"
-    ratios = f"{checked:.3f} | {again:.3f} | {scale}"
-    print(f"| {name} | {bare:.0f} | {(checked - 1) * bare:+.0f} | {ratios} | {usage} |", flush=True)
+def take_turns(measure: Measure, prefixes: list[list[str]], rounds: int) -> list[list[float]]:
+    """The times of each way. The order changes, so that no way always follows the same other."""
+    with ThreadPoolExecutor(len(prefixes)) as pool:
+        list(pool.map(measure, prefixes, itertools.repeat(nullcontext)))  # to warm up
+    times: list[list[float]] = [[] for _ in prefixes]
+    chance = random.Random(0)
+    for _ in range(rounds):
+        for way in chance.sample(range(len(prefixes)), len(prefixes)):
+            times[way].append(measure(prefixes[way], nullcontext))
+    return times
+
+
+def compare(measure: Measure, ways: dict[str, list[str]], rounds: int, copies: int, sanitizer: str | None) -> None:
+    """Prints a row for each way. The first also has the figures that all share."""
+    bare, again, *others = take_turns(measure, [[], ["env"], *ways.values()], rounds)
+    usual = statistics.median(bare)
+    scale = f"{measure([sanitizer], nullcontext) / usual:.1f}" if sanitizer else "-"
+    shared = f"{ratio_of(again, bare, copies)} | {scale}"
+    for (name, prefix), times in zip(ways.items(), others):
+        ratio = ratio_of(times, bare, copies)
+        usage = supervisor_usage(measure, prefix) if "run" in prefix else "-"
+        print(
+            f"| {name} | {usual:.0f} | {(ratio.median - 1) * usual:+.0f} | {ratio} | {shared} | {usage} |", flush=True
+        )
+        shared = "|"
 
 
 def nccl_of_pytorch() -> str:
@@ -139,7 +150,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="an optimised build with tests")
     parser.add_argument("--gpu", action="store_true", help="use the real driver instead of the simulated one")
     parser.add_argument("--sanitizer", action="store_true", help="add compute-sanitizer, which takes minutes")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=9, help="how many turns each copy of a program gets")
     parser.add_argument("--only", default="", help="only the rows whose name matches this regular expression")
     options = parser.parse_args()
     calls = str(options.build / "bench/bench_calls")
@@ -158,11 +169,11 @@ def main() -> None:
         "process": {**tracers, "idle tracer with every stop and an empty library": [idle, "--every-stop", *preload]},
     }
     running = ExitStack()
-    turns: dict[str, int] = {}
+    live_copies: dict[str, int] = {}
     rows = {name: printed_by([calls, name]) for name in ("thread", "process")}
 
     def add_served(name: str, command: list[str], copies: int) -> None:
-        rows[name], turns[name] = served_by(command, running, copies), max(copies, 3)
+        rows[name], live_copies[name] = served_by(command, running, copies), copies
 
     for name, words in CALL_ROWS.items():
         add_served(name, [calls, *map(str, words)], COPIES)
@@ -179,14 +190,13 @@ def main() -> None:
     print("|---" * 7 + "|")
     sanitizer = shutil.which("compute-sanitizer") if options.sanitizer else None
     for name, measure in rows.items():
-        if not re.search(options.only, name):
+        ways = {name: culprit} | {f"{name}, {way}": prefix for way, prefix in other_ways.get(name, {}).items()}
+        chosen = {way: prefix for way, prefix in ways.items() if re.search(options.only, way)}
+        if not chosen:
             continue
+        rounds = options.rounds * live_copies.get(name, 1)
         with running:
-            rounds = options.rounds * turns.get(name, 1)
-            compare(name, measure, culprit, rounds, sanitizer)
-            for way, prefix in other_ways.get(name, {}).items():
-                if re.search(options.only, f"{name}, {way}"):
-                    compare(f"{name}, {way}", measure, prefix, max(rounds // 3, options.rounds), None)
+            compare(measure, chosen, rounds, live_copies.get(name, rounds), sanitizer)
     if not options.gpu and not options.only:
         bare = peak_mib([calls, "load"])
         print(f"100 million calls on a million live events add {peak_mib([*culprit, calls, 'load']) - bare:.0f} MiB")
