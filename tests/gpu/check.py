@@ -33,6 +33,8 @@ OPTIONS = {"host_loop_tramples_driver": ["--guard-heap"]}
 LINE_SLACK = {"huge_array_on_stack": 2}
 MOST_CANDIDATES = 12  # as many as the text report lists
 TIME_LIMIT = 180  # seconds, for one case
+# For each device fault so far, whether the default options gave its line, and not only candidates.
+exact_by_default = []
 
 
 class Run:
@@ -73,6 +75,8 @@ def complaint_in_mode(command, source, name, cause, options):
     first = run.alarms[0] if run.alarms else {}
     line, kernel_line = marked_line(source, f"AT {name}"), marked_line(source, f"KERNEL {name}")
     is_exact = "--locate-faults" in options
+    if cause == "device-fault" and not is_exact:
+        exact_by_default.append(is_at(first, source, line))
     places = [first, *([] if is_exact else first.get("candidates", [])[:MOST_CANDIDATES])]
     if first.get("cause") != cause or not any(is_at(place, source, line, LINE_SLACK.get(name, 0)) for place in places):
         return f"{name} {' '.join(options)}: wanted {cause} at line {line}\n{run.err}"
@@ -137,6 +141,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(6) as pool:
         commands = list(pool.map(lambda suite: build(folder, suite), suites))
         failed = [suite for suite, command in zip(suites, commands) if not check_suite(pool, suite, command)]
+    if exact_by_default:
+        print(f"device faults whose line is exact by default: {sum(exact_by_default)} of {len(exact_by_default)}")
     if failed:
         print("failed, or ran no case:", *failed)
     return 1 if failed else 0
